@@ -1,0 +1,1 @@
+"""Threadbot: a self-hosted AI agent for Slack."""

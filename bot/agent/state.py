@@ -1,0 +1,163 @@
+"""State is a fold over the log, so a restart, an approval and an interjection all take the ordinary path."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bot.agent.items import (
+    ApprovalAsked,
+    Conversation,
+    Decision,
+    Delivered,
+    Dispatched,
+    Item,
+    Message,
+    Misdelivered,
+    ModelReply,
+    Mute,
+    Origin,
+    Overflowed,
+    Stop,
+    Summary,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+)
+
+
+@dataclass
+class Call:
+    """A tool call and what has become of it."""
+
+    request: ToolCall
+    origin: Origin
+    approval: ApprovalAsked | None = None
+    decision: Decision | None = None
+    dispatch: Dispatched | None = None
+    result: ToolResult | None = None
+    superseded: bool = False  # The asker wrote again instead of deciding.
+
+    @property
+    def id(self) -> str:
+        return self.request.id
+
+    @property
+    def awaits_decision(self) -> bool:
+        return bool(self.approval and not (self.decision or self.result or self.superseded))
+
+    @property
+    def deadline(self) -> datetime | None:
+        if self.dispatch:
+            return self.dispatch.deadline
+        return self.approval.deadline if self.approval and not self.decision else None
+
+
+@dataclass
+class Turn:
+    """From a question to its final answer."""
+
+    id: str  # That of its first question.
+    exchange: list[Message | ModelReply] = field(default_factory=list)
+    calls: dict[str, Call] = field(default_factory=dict)
+    overflows: list[Overflowed] = field(default_factory=list)
+    stop: Stop | None = None
+    ending: TurnEnded | None = None
+    deliveries_due: int = 1
+    deliveries: int = 0
+
+    @property
+    def questions(self) -> list[Message]:
+        return [item for item in self.exchange if isinstance(item, Message)]
+
+    @property
+    def replies(self) -> list[ModelReply]:
+        return [item for item in self.exchange if isinstance(item, ModelReply)]
+
+    @property
+    def open_calls(self) -> list[Call]:
+        return [call for call in self.calls.values() if not call.result]
+
+
+class State:
+    def __init__(self, conversation: Conversation, items: Iterable[Item] = (), start: int = 0) -> None:
+        self.conversation = conversation
+        self.start = start  # The position in the log of items[0]; what precedes it is summarised.
+        self.items: list[Item] = []
+        self.messages: dict[str, Message] = {}
+        self.turns: dict[str, Turn] = {}
+        self.turn: Turn | None = None  # The one under way.
+        self.summary: Summary | None = None
+        self.muted = False
+        self.rests = [start]  # Positions at which no turn was under way.
+        for item in items:
+            self.apply(item)
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.items)
+
+    @property
+    def origin(self) -> Origin:
+        """Whose question is being answered: the latest one's."""
+        assert self.turn
+        question = self.turn.questions[-1]
+        return Origin(conversation=self.conversation, asker=question.author, scheduled=question.scheduled)
+
+    @property
+    def undelivered(self) -> Turn | None:
+        owed = (turn for turn in self.turns.values() if turn.ending and turn.deliveries < turn.deliveries_due)
+        return next(owed, None)
+
+    def open_call(self, call_id: str) -> Call | None:
+        call = self.turn.calls.get(call_id) if self.turn else None
+        return call if call and not call.result else None
+
+    def apply(self, item: Item) -> None:
+        self.items.append(item)
+        match item:
+            case Message():
+                self._hear(item)
+            case Mute():
+                self.muted = True
+            case Summary():
+                self.summary = item
+            case Delivered() if item.turn in self.turns:
+                self.turns[item.turn].deliveries += 1
+            case Misdelivered() if item.turn in self.turns:
+                self.turns[item.turn].deliveries_due += 1
+            case _ if self.turn:
+                self._advance(self.turn, item)
+        if not self.turn:
+            self.rests.append(self.end)
+
+    def _hear(self, message: Message) -> None:
+        self.messages[message.id] = message
+        if not message.addressed:
+            return
+        self.muted = self.muted and message.scheduled
+        if not self.turn:
+            self.turn = self.turns[message.id] = Turn(message.id)
+        self.turn.exchange.append(message)
+        for call in self.turn.open_calls:
+            if call.awaits_decision and call.origin.asker.id == message.author.id and not message.scheduled:
+                call.superseded = True
+
+    def _advance(self, turn: Turn, item: Item) -> None:
+        match item:
+            case ModelReply():
+                turn.exchange.append(item)
+                turn.calls |= {request.id: Call(request, self.origin) for request in item.calls}
+            case ApprovalAsked() if call := self.open_call(item.call_id):
+                call.approval = item
+            case Decision() if (call := self.open_call(item.call_id)) and call.awaits_decision:
+                call.decision = item
+            case Dispatched() if call := self.open_call(item.call_id):
+                call.dispatch = item
+            case ToolResult() if call := self.open_call(item.call_id):
+                call.result = item
+            case Overflowed():
+                turn.overflows.append(item)
+            case Stop():
+                turn.stop = item
+            case TurnEnded():
+                turn.ending, self.turn = item, None

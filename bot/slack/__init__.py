@@ -1,0 +1,1 @@
+"""Slack as a surface: posts come in, replies go out."""
