@@ -13,10 +13,11 @@ from bot.agent.tool import ToolError, tool
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 OFFSET = re.compile(r"(?:utc|gmt)?([+-])([01]?\d)(?::?([0-5]\d))?")
-AREAS = ("Africa/", "America/", "Asia/", "Atlantic/", "Europe/", "Indian/", "Pacific/")
+AREAS = ("Africa", "America", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific")
+NOT_CITIES = ("/North", "/South", "/West", "/Victoria", "/Center")
 
 _NAMES = files("tzdata").joinpath("zones").read_text().split()
-_CITIES = [*(name for name in _NAMES if name.startswith(AREAS)), "Australia/Sydney", "Australia/Melbourne"]
+_CITIES = [name for name in _NAMES if name.startswith(AREAS) and not name.endswith(NOT_CITIES)]
 ZONES = {name.rpartition("/")[2].lower(): name for name in _CITIES} | {name.lower(): name for name in _NAMES}
 
 
@@ -30,7 +31,7 @@ def find_zone(name: str) -> tzinfo:
         return ZoneInfo(ZONES[key])
     similar = dict.fromkeys(ZONES[match] for match in get_close_matches(key[:60], ZONES))
     raise ToolError(
-        f"Unknown time zone {name[:60]!r}. Give an IANA name, such as {' or '.join(similar) or 'Asia/Tokyo'}.",
+        f"Unknown time zone {name[:60]!r}. Use an IANA name, like {' or '.join(similar) or 'Asia/Tokyo'}.",
         type="invalid_arguments",
     )
 
