@@ -35,9 +35,10 @@ def _spelled(*words: str) -> str:
 
 
 _EVERYONE = ("here", "channel", "everyone")
+_GROUP = _spelled("!") + _spelled(*_EVERYONE, "subteam", "group")
 # Matches only a mention's first character. `<!DOCTYPE` and `a <@ b` are left alone.
 _MENTION = (
-    rf"{_spelled('<')}(?=\\?(?:{_spelled('@')}[a-z0-9&]|{_spelled('!')}{_spelled(*_EVERYONE, 'subteam', 'group')}))"
+    rf"{_spelled('<')}(?=\\?(?:{_spelled('@')}[a-z0-9&]|{_GROUP}))"
     rf"|(?<![a-z0-9])(?P<bare>{_spelled('@')})(?={_spelled(*_EVERYONE)}(?![a-z0-9]))"
 )
 _FLAGS = re.ASCII | re.IGNORECASE

@@ -21,12 +21,13 @@ OWN_MENTION = "\0"  # Stands for the bot until it is known whether the message o
 _SOMEONE = r"<(?:@|!(?:subteam|here|channel|everyone))[^<>]*>"
 _GREETING = r"hi|hey|hello|yo|morning|good morning|ok|okay|yes|yeah|no|sure|sorry|oh|also|and|btw|please|pls"
 _CALL = r"cc|fyi|ping|thanks|thank you|thx|ty|cheers|over to(?: you)?"
+_ABOUT_THEM = r"['’]s| (?:said|says|wrote|asked|mentioned|thinks)\b"
 SOMEONE = re.compile(_SOMEONE)
 CODE_OR_QUOTE = re.compile(r"```.*?```|`[^`\n]*`|^&gt;[^\n]*", re.DOTALL | re.MULTILINE)
 # Matched against text in which each run of mentions has become one "\0".
 MENTIONS = re.compile(rf"{_SOMEONE}(?:(?:[ ,/]|and|or|&amp;){{0,6}}{_SOMEONE})*")
 ADDRESSED = re.compile(
-    rf"\A\W{{0,9}}(?:(?:{_GREETING})\W{{1,3}}){{0,3}}\0(?!['’]s| (?:said|says|wrote|asked|mentioned|thinks)\b)"
+    rf"\A\W{{0,9}}(?:(?:{_GREETING})\W{{1,3}}){{0,3}}\0(?!{_ABOUT_THEM})"
     rf"|\b(?:{_CALL})\W{{0,3}}\0"
     r"|[,.?!\n] {0,3}\0[\s.?!]*\Z"
     r"|[,.?!\n] {0,3}\0[,:]? (?:(?:can|could|would|will|do|did|are|have) you|please|any|thoughts|wdyt)\b"

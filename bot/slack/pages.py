@@ -204,4 +204,7 @@ def _size(text: str) -> int:
 def _fitting(text: str, room: int) -> str:
     if _size(text) <= room:
         return text
-    return text[: bisect_right(range(1, len(text)), room, key=lambda length: _size(text[:length]))]
+    text = text[: bisect_right(range(1, len(text)), room, key=lambda length: _size(text[:length]))]
+    # A line cut off within its indentation would seem to end the quote that it continues.
+    kept = text.rstrip(" \t>")
+    return kept if kept.endswith("\n") and len(text) - len(kept) < room // 4 else text
