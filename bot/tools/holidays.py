@@ -17,9 +17,10 @@ def get_public_holidays(
 ) -> str:
     """List a country's public holidays in one year: date, English and local name, and where each is kept."""
     import holidays
+    from holidays.registry import EntityLoader
 
     code = country_code.strip().upper()
-    if code not in holidays.list_supported_countries():
+    if code not in EntityLoader.get_country_codes():  # list_supported_countries() would load them all.
         message = f"No holidays are known for {country_code[:20]!r}. Give an ISO 3166-1 code, such as FR."
         raise ToolError(message, type="invalid_arguments")
     country = holidays.country_holidays(code)
