@@ -33,7 +33,9 @@ class Walls:
         # DATA_DIR. So an outer layer brings the directory within reach, and `nobody` starts the real one.
         return [
             *YIELDING,
-            *(bwrap, *system, "--die-with-parent", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"),
+            # --die-with-parent cannot signal across the change of user; a pid namespace ends regardless.
+            *("setpriv", "--pdeathsig=KILL", "unshare", "--pid", "--kill-child", "--mount-proc"),
+            *(bwrap, *system, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"),
             *("--bind", "/proc", "/proc", "--dev", "/dev", "--dir", "/tmp"),
             *("--bind", str(directory), "/mnt", "--ro-bind", bwrap, "/bwrap"),
             *("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"),

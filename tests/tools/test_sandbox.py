@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import sys
 from pathlib import Path
 from uuid import uuid4
 
@@ -145,6 +146,27 @@ async def test_a_background_job_ends_with_its_command(bash):
     marker = uuid4().hex
     command = f"setsid bash -c 'exec -a {marker} sleep 60' & sleep 0.1; echo done"
     assert await text(bash, command=command) == "Exit code 0\ndone\n"
+    await until(lambda: not running(marker))
+
+
+async def test_a_command_ends_when_its_worker_is_killed(make, tmp_path):
+    marker = uuid4().hex
+    program = f"""
+import asyncio
+from tests.tools.calling import call, toolbox
+
+async def main():
+    async with toolbox({str(tmp_path)!r}) as box:
+        await call(box.tools["bash"], command="exec -a {marker} sleep 60")
+
+asyncio.run(main())
+"""
+    worker = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", program, cwd=Path(__file__).parents[2]
+    )
+    await until(lambda: running(marker))
+    worker.kill()
+    await worker.wait()
     await until(lambda: not running(marker))
 
 
