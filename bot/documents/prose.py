@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from docx2python.depth_collector import Par
 
 UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# One code page for each script: a few accents are too little to tell the Latin ones apart.
-CODE_PAGES = ["cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+# Offered other code pages, detection takes Western files with few accents for Cyrillic or Japanese.
+WINDOWS = "cp1252"
+NOT_UNICODE = "[Read as Windows-1252. If letters look wrong, the file must be saved as UTF-8.]
+"
 
 
 def plain(data: bytes) -> str | None:
@@ -20,15 +22,13 @@ def plain(data: bytes) -> str | None:
     import chardet
 
     guess = chardet.detect(
-        data, max_bytes=len(data), include_encodings=UNICODE + CODE_PAGES, compat_names=False
+        data, max_bytes=len(data), include_encodings=[*UNICODE, WINDOWS], compat_names=False
     )
     encoding = guess["encoding"] or "utf-8"  # Terminal colours make a log look binary.
     text = TextIOWrapper(BytesIO(data), encoding, errors="replace").read()
     if text.count("\0") + text.count("\ufffd") > len(text) / 10:
         return None
-    if encoding in CODE_PAGES:
-        return f"[Not saved as Unicode. Read as {encoding}, so some characters may be wrong.]\n{text}"
-    return text
+    return NOT_UNICODE + text if encoding == WINDOWS else text
 
 
 def pdf(data: bytes) -> Iterator[str]:

@@ -14,6 +14,7 @@ CUT_SHORT = "\n[The rest of this message was left out.]"
 
 TOKEN_OR_ENTITY = re.compile(r"<([^<>\n]+)>|&(amp|lt|gt);")
 ENTITY = re.compile(r"&(amp|lt|gt);")
+LABELLED = re.compile(r"<(?:#|!subteam\^)(\w+)\|@?([^<>]+)>")
 ENTITIES = {"amp": "&", "lt": "<", "gt": ">"}
 STYLES = {"bold": "**", "italic": "_", "strike": "~~"}
 OWN_MENTION = "\0"  # Stands for the bot until it is known whether the message opens with it.
@@ -76,11 +77,14 @@ class Reader:
     def __init__(self, names: Mapping[str, str], own_id: str) -> None:
         self.names, self.own_id = names, own_id
         self.users: set[str] = set()
+        self.labels: dict[str, str] = {}
         self.nodes_left = MAX_NODES
 
     def message(self, message: Node, depth: int = 0) -> str:
         if depth > MAX_DEPTH:
             return ""
+        # Rich text has only the ids of channels and groups; `text` may have their names.
+        self.labels.update(LABELLED.findall(_string(message, "text")))
         # Beside blocks, `text` is only a fallback that Slack does not show.
         body = self.blocks(message, depth) or self.mrkdwn(_string(message, "text"))
         attachments = (self.attachment(node, depth + 1) for node in _nodes(message, "attachments"))
@@ -257,11 +261,11 @@ class Reader:
 
     def channel(self, channel: str, label: str = "") -> str:
         """The id stays, because tools take it."""
-        name = self.names.get(channel) or label
+        name = self.names.get(channel) or label or self.labels.get(channel)
         return f"#{name} ({channel})" if name else f"#{channel}"
 
     def group(self, group: str) -> str:
-        return "@" + self.names.get(group, f"group-{group}")
+        return "@" + (self.names.get(group) or self.labels.get(group, f"group-{group}"))
 
 
 def _list(value: object) -> list[Any]:

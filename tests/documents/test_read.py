@@ -76,13 +76,11 @@ async def test_text_is_read_as_written(encoding):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"),
-    [(CSV, "cp1252"), ("a,b\n" * 90_000 + "1,£5", "cp1252"), ("имя;город\nИван;Москва\n", "cp1251")],
-    ids=["western", "late sign", "cyrillic"],
+    "text", [CSV, "a,b\n" * 90_000 + "1,£5", "t,25°C,½,µ"], ids=["names", "late", "signs"]
 )
-async def test_a_guessed_code_page_is_named(text, encoding):
-    note, _, rest = (await read("a.csv", "", text.encode(encoding))).text.partition("\n")
-    assert encoding in note
+async def test_windows_text_is_read_with_a_note(text):
+    note, _, rest = (await read("a.csv", "", text.encode("cp1252"))).text.partition("\n")
+    assert "Windows-1252" in note
     assert rest == text
 
 

@@ -65,6 +65,11 @@ def test_rich_text_is_preferred_and_keeps_its_structure():
     )
 
 
+def test_rich_text_takes_the_names_of_channels_and_groups_from_the_fallback():
+    rich = section(node("channel", channel_id="C1"), text(" "), node("usergroup", usergroup_id="S1"))
+    assert read(text="<#C1|ops> <!subteam^S1|@sre>", blocks=[rich]) == "#ops (C1) @sre"
+
+
 def test_a_pasted_table_keeps_its_empty_cells():
     cell = {"type": "raw_text", "text": "a|b"}
     table = {"type": "table", "rows": [[cell, cell], [None, node("rich_text", section(text("2")))]]}
