@@ -13,8 +13,7 @@ if TYPE_CHECKING:
 UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # Offered other code pages, detection takes Western files with few accents for Cyrillic or Japanese.
 WINDOWS = "cp1252"
-NOT_UNICODE = "[Read as Windows-1252. If letters look wrong, the file must be saved as UTF-8.]
-"
+NOT_UNICODE = "[Read as Windows-1252. If letters look wrong, the file must be saved as UTF-8.]\n"
 
 
 def plain(data: bytes) -> str | None:
