@@ -138,6 +138,7 @@ class ToolResult(Record):
     notice: str = ""  # Shown under the answer, whatever the model says.
     external: bool = False  # The text is a page's or a search's, so the model did not compose its URLs.
     transient: bool = False  # The text is erased when the turn ends.
+    duration_s: float = 0
 
 
 class Stop(Record):

@@ -1,5 +1,6 @@
 """State is a fold over the log, so a restart, an approval and an interjection all take the ordinary path."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -23,6 +24,7 @@ from bot.agent.items import (
     ToolResult,
     TurnEnded,
 )
+from bot.agent.tool import ToolError, clean, parse_arguments
 
 
 @dataclass
@@ -40,6 +42,18 @@ class Call:
     @property
     def id(self) -> str:
         return self.request.id
+
+    @property
+    def arguments(self) -> str:
+        """Exactly what would run, laid out for a person."""
+        try:
+            arguments = parse_arguments(self.request)
+        except ToolError:
+            return self.request.arguments
+        match list(arguments.values()):
+            case [str(only)]:
+                return clean(only)
+        return clean(json.dumps(arguments, indent=2, ensure_ascii=False))
 
     @property
     def awaits_decision(self) -> bool:

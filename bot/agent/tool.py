@@ -163,8 +163,13 @@ def unknown_tool(call: ToolCall) -> ToolResult:
 
 
 def clip(text: str, limit: int = MAX_RESULT_CHARS) -> str:
-    """Keep the start and the end, and say how much is missing. The result can always be stored."""
+    """Keep the start and the end, and say how much is missing."""
     if len(text) > limit:
         tail = limit // 4
         text = f"{text[: limit - tail]}\n[… {len(text) - limit:,} characters left out …]\n{text[-tail:]}"
+    return clean(text)
+
+
+def clean(text: str) -> str:
+    """JSON escapes can spell half of a surrogate pair, which UTF-8 cannot hold."""
     return text.encode(errors="replace").decode()

@@ -1,22 +1,13 @@
 """What a reader should see of a turn: its log items, plus the draft that exists only in memory."""
 
 import asyncio
-from dataclasses import dataclass, field
 
 from bot.agent.items import Message, now
 from bot.agent.model import Delta, DraftDiscarded, TextDelta, ThinkingDelta
 from bot.agent.state import Call, Turn
 
-
-@dataclass
-class Section:
-    """A stretch of the reply. An interjection starts a new one, so that its answer stands below it."""
-
-    text: str = ""
-    approvals: list[Call] = field(default_factory=list)
-
-    def add(self, text: str) -> None:
-        self.text = "\n\n".join(filter(None, (self.text, text.strip("\n"))))
+# Text, a call that needed approval, or an interjection, whose answer must stand below it.
+Part = str | Call | Message
 
 
 class View:
@@ -51,21 +42,27 @@ class View:
         return (now() - self.turn.questions[0].at).total_seconds()
 
     @property
-    def sections(self) -> list[Section]:
-        sections = [Section()]
+    def parts(self) -> list[Part]:
+        parts: list[Part] = []
         for item in self.turn.exchange:
             if not isinstance(item, Message):
-                sections[-1].add(item.text)
-                calls = (self.turn.calls[request.id] for request in item.calls)
-                sections[-1].approvals += [call for call in calls if call.approval]
-            elif sections[-1] != Section():
-                sections.append(Section())
-        sections[-1].add(self.draft)
-        return sections
+                _add_text(parts, item.text)
+                parts += (call for request in item.calls if (call := self.turn.calls[request.id]).approval)
+            elif parts:
+                parts.append(item)
+        _add_text(parts, self.draft)
+        return parts
 
     @property
     def text(self) -> str:
-        return "\n\n".join(section.text for section in self.sections if section.text)
+        return "\n\n".join(part for part in self.parts if isinstance(part, str))
+
+    @property
+    def thought(self) -> str:
+        """The heading of the latest reasoning, or else its last line."""
+        lines = self.thinking[-2000:].strip().splitlines()
+        headings = [line for line in lines if line.startswith("**") and line.endswith("**")]
+        return (headings or lines or [""])[-1].strip("*")
 
     @property
     def notices(self) -> list[str]:
@@ -81,3 +78,10 @@ class View:
     def closing(self) -> str:
         ending = self.turn.ending
         return "" if not ending else "Stopped." if ending.outcome == "stopped" else ending.note
+
+
+def _add_text(parts: list[Part], text: str) -> None:
+    if not text.strip():
+        return
+    before = f"{parts.pop()}\n\n" if parts and isinstance(parts[-1], str) else ""
+    parts.append(before + text.strip("\n"))

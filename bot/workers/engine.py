@@ -1,0 +1,93 @@
+"""The task engine, and the only module that knows it is pydocket. Tasks run at least once."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime, timedelta
+
+from docket import Docket, Retry, Worker
+
+from bot.agent.items import new_id
+from bot.store.connection import docket_url, key
+
+Handler = Callable[..., Awaitable[None]]
+
+REDELIVERY_S = 6
+IN_PROCESS = "memory://"
+UNTIL_DONE = Retry.forever(delay=timedelta(seconds=5))
+
+log = logging.getLogger(__name__)
+
+
+class Queue:
+    """Arguments are strings, so that nothing but plain data is ever unpickled."""
+
+    def __init__(self, docket: Docket) -> None:
+        self._docket = docket
+        self._handlers: Mapping[str, Handler] = {}
+
+        async def task(name: str, *arguments: str) -> None:
+            try:
+                await self._handlers[name](*arguments)
+            except Exception:
+                log.exception("task %s failed", name)
+                raise
+
+        async def timer(name: str, *arguments: str, retry: Retry = UNTIL_DONE) -> None:
+            await task(name, *arguments)
+
+        docket.register(task)
+        docket.register(timer)
+
+    async def add(self, name: str, *arguments: str, key: str) -> None:
+        """Queue a task, unless one with this key is queued or running."""
+        await self._docket.add("task", key=key)(name, *arguments)
+
+    async def set_timer(self, name: str, *arguments: str, key: str, at: datetime) -> None:
+        """Like `add`, for later, and tried again until it succeeds."""
+        await self._docket.add("timer", when=at, key=key)(name, *arguments)
+
+    async def cancel(self, key: str) -> None:
+        await self._docket.cancel(key)
+
+    async def depth(self) -> int:
+        async with self._docket.redis() as redis:
+            return await redis.xlen(self._docket.stream_key)
+
+    async def workers(self) -> list[str]:
+        return [worker.name for worker in await self._docket.workers()]
+
+    async def work(self, handlers: Mapping[str, Handler], *, concurrency: int, drain_s: float) -> None:
+        """Run tasks until cancelled. Those still running `drain_s` later are handed to another worker."""
+        self._handlers = handlers
+        async with Worker(
+            self._docket,
+            name=worker_name(os.getpid()),
+            concurrency=concurrency,
+            redelivery_timeout=timedelta(seconds=REDELIVERY_S),
+            reconnection_delay=timedelta(seconds=0.5),
+            schedule_automatic_tasks=False,
+        ) as worker:
+            running = asyncio.create_task(worker.run_forever())
+            try:
+                await asyncio.shield(running)
+            finally:
+                running.cancel()
+                await asyncio.wait([running], timeout=drain_s)
+                running.cancel()
+                with suppress(asyncio.CancelledError):
+                    await running
+
+
+def worker_name(pid: int) -> str:
+    return f"{socket.gethostname()}#{pid}"
+
+
+@asynccontextmanager
+async def open_queue(redis_url: str, name: str) -> AsyncIterator[Queue]:
+    url = IN_PROCESS + new_id() if redis_url == IN_PROCESS else docket_url(redis_url)
+    async with Docket(key(name), url, execution_ttl=timedelta(0)) as docket:
+        yield Queue(docket)
