@@ -76,6 +76,16 @@ class Settings(BaseSettings):
     http_host: str = "127.0.0.1"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
+    def require_slack(self) -> None:
+        if not self.slack_bot_token:
+            raise SetupError("SLACK_BOT_TOKEN is not set. Run `threadbot setup`, or see .env.example.")
+        if not (self.slack_app_token or self.slack_signing_secret):
+            raise SetupError("SLACK_APP_TOKEN is not set. Run `threadbot setup`, or see .env.example.")
+        if not (self.slack_app_token or self.http_port):
+            raise SetupError(
+                "HTTP_PORT is not set. HTTP mode needs it; for Socket Mode, set SLACK_APP_TOKEN."
+            )
+
     def secrets(self) -> list[str]:
         """Values that must never reach Slack, the model, the sandbox or the logs."""
         return [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]

@@ -1,4 +1,4 @@
-"""Logs carry ids, never message text or secrets. An exception's message may hold either, so it is left out."""
+"""Logs carry ids, never message text or secrets. An exception's words may hold either, and are left out."""
 
 import json
 import logging

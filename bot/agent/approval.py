@@ -12,6 +12,8 @@ CLOSING_PUNCTUATION = ".,;:!?)]}'*_"
 
 
 def needs_approval(spec: ToolSpec, call: ToolCall, state: State) -> bool:
+    if spec.approval == "recurring":
+        return bool(parse_arguments(call).get("cron"))
     if spec.approval != "unseen_url":
         return spec.approval == "always"
     url = str(parse_arguments(call).get("url"))

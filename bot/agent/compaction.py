@@ -6,7 +6,7 @@ from bot.agent.items import Item, Message, ModelReply, Summary, ToolResult
 from bot.agent.model import Request, UserText
 from bot.agent.prompt import entries, unsummarised
 from bot.agent.state import State
-from bot.agent.tool import clip
+from bot.agent.text import clip
 
 BYTES_PER_TOKEN = 4
 TOKENS_PER_MESSAGE = 25

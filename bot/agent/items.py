@@ -45,6 +45,7 @@ class Person(Record):
     id: str
     name: str
     timezone: str = "UTC"
+    team: str = ""  # Their own workspace, which need not be the conversation's.
 
 
 class Origin(Record):
@@ -64,6 +65,7 @@ class Attachment(Record):
     excerpt: str = ""
     length: int = 0  # Characters in the whole text.
     problem: str = ""  # Why it could not be read.
+    forwarded: bool = False
 
 
 class Message(Record):
@@ -75,6 +77,7 @@ class Message(Record):
     addressed: bool = True  # False for what people say among themselves, which is only context.
     scheduled: bool = False
     deleted: bool = False
+    revision: float = 0  # When it was last edited. Edits can arrive out of order.
     attachments: tuple[Attachment, ...] = ()
 
     def erased(self) -> "Message":

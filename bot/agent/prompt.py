@@ -64,6 +64,8 @@ def _user_text(message: Message) -> UserText:
 
 def _file(file: Attachment) -> str:
     attributes = {"name": file.name, "id": file.id}
+    if file.forwarded:
+        attributes["source"] = "quoted from a forwarded message"
     if file.problem:
         attributes["unreadable"] = file.problem
     elif file.length > len(file.excerpt):

@@ -24,7 +24,8 @@ from bot.agent.items import (
     ToolResult,
     TurnEnded,
 )
-from bot.agent.tool import ToolError, clean, parse_arguments
+from bot.agent.text import clean
+from bot.agent.tool import ToolError, parse_arguments
 
 
 @dataclass
@@ -90,6 +91,10 @@ class Turn:
     @property
     def open_calls(self) -> list[Call]:
         return [call for call in self.calls.values() if not call.result]
+
+    @property
+    def undecided(self) -> list[Call]:
+        return [call for call in self.calls.values() if call.awaits_decision]
 
 
 class State:

@@ -12,11 +12,13 @@ from pydantic import ConfigDict, ValidationError, create_model
 from pydantic_core import to_json
 
 from bot.agent.items import Origin, Record, Status, ToolCall, ToolResult
+from bot.agent.text import clip
 
 MAX_RESULT_CHARS = 16_000
 
 # "unseen_url": needed unless the `url` argument stands verbatim in something that the model did not write.
-Approval = Literal["never", "always", "unseen_url"]
+# "recurring": needed if there is a `cron` argument.
+Approval = Literal["never", "always", "unseen_url", "recurring"]
 
 log = logging.getLogger(__name__)
 
@@ -150,7 +152,9 @@ async def execute(tool: Tool, call: ToolCall, context: CallContext) -> ToolResul
     except (Exception, SystemExit) as error:
         log.exception("tool %s raised", call.name)
         return failure(call, ToolError(str(error), type=type(error).__name__))
-    return ToolResult(call_id=call.id, status="ok", **vars(value) | {"text": clip(value.text)})
+    return ToolResult(
+        call_id=call.id, status="ok", **vars(value) | {"text": clip(value.text, MAX_RESULT_CHARS)}
+    )
 
 
 def failure(call: ToolCall, error: ToolError, status: Status = "failed") -> ToolResult:
@@ -160,16 +164,3 @@ def failure(call: ToolCall, error: ToolError, status: Status = "failed") -> Tool
 
 def unknown_tool(call: ToolCall) -> ToolResult:
     return failure(call, ToolError(f"There is no tool named {call.name!r}.", type="unknown_tool"))
-
-
-def clip(text: str, limit: int = MAX_RESULT_CHARS) -> str:
-    """Keep the start and the end, and say how much is missing."""
-    if len(text) > limit:
-        tail = limit // 4
-        text = f"{text[: limit - tail]}\n[… {len(text) - limit:,} characters left out …]\n{text[-tail:]}"
-    return clean(text)
-
-
-def clean(text: str) -> str:
-    """JSON escapes can spell half of a surrogate pair, which UTF-8 cannot hold."""
-    return text.encode(errors="replace").decode()

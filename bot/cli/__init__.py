@@ -1,0 +1,37 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from bot.cli import ask, audit, chat, erase, export, serve, usage, worker
+
+app = typer.Typer(
+    help="Threadbot: an AI agent for Slack.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    serve.serve,
+    worker.worker,
+    chat.chat,
+    ask.ask,
+    usage.usage,
+    audit.audit,
+    export.export,
+    erase.erase,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="threadbot")
+    except Exception as error:
+        from bot.config import SetupError
+
+        if not isinstance(error, SetupError):
+            raise
+        sys.exit(str(error))

@@ -17,14 +17,8 @@ from bot.store.scripts import DUE, RECENT, SIGNALS, Keys, Scripts
 Wake = Callable[[Conversation, str], Awaitable[None]]  # The string tells one cause of waking from another.
 
 
-async def _when_due(conversation: Conversation, cause: str) -> None:
-    """With no queue at hand, a server's sweep finds the conversation within seconds."""
-
-
 class Conversations:
-    def __init__(
-        self, redis: Redis, retention_days: int, wake: Wake = _when_due, lease_s: float = LEASE_S
-    ) -> None:
+    def __init__(self, redis: Redis, retention_days: int, wake: Wake, lease_s: float = LEASE_S) -> None:
         self._redis = redis
         self._storage = Storage(redis, Scripts(redis), retention_days * 86_400, lease_s)
         self._wake = wake

@@ -68,6 +68,9 @@ class Ledger:
         counts = await self._redis.hmget(key("spent", now().date()), _payers(origin))
         return Spent(*(int(count or 0) for count in counts))
 
+    async def spent_today_by(self, person: str) -> int:
+        return int(await self._redis.hget(key("spent", now().date()), f"person:{person}") or 0)
+
     async def rows(self, days: int) -> list[Row]:
         counts: dict[tuple[date, str, str, str], dict[str, int]] = defaultdict(dict)
         for day, fields in await self._read("usage", days):

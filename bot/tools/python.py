@@ -7,7 +7,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bot.agent.tool import ToolError, clip, tool
+from bot.agent.text import clip
+from bot.agent.tool import ToolError, tool
 
 MAX_SECONDS = 5
 MAX_MEMORY_BYTES = 64 << 20

@@ -8,7 +8,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bot.agent.tool import CallContext, Tool, ToolError, clip, tool
+from bot.agent.text import clip
+from bot.agent.tool import CallContext, Tool, ToolError, tool
 from bot.tools.process import Finished, run_process
 from bot.tools.sandbox import Limits, Sandbox
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from bot.agent.items import Origin, ToolCall, ToolResult
-from bot.agent.tool import CallContext, Tool, ToolError, clip, execute, failure, unknown_tool
+from bot.agent.text import clean
+from bot.agent.tool import CallContext, Tool, ToolError, execute, failure, unknown_tool
 from bot.logs import Redactor, log_context
 from bot.store.conversations import Conversations
 from bot.store.entries import Progress
@@ -52,7 +53,7 @@ class Calls:
                 await asyncio.sleep(PROGRESS_EVERY_S)
                 if latest != reported:
                     reported = latest
-                    progress = Progress(call_id=call.id, text=clip(self.redact(latest)[-PROGRESS_CHARS:]))
+                    progress = Progress(call_id=call.id, text=clean(self.redact(latest)[-PROGRESS_CHARS:]))
                     await self.conversations.submit(origin.conversation, progress)
 
         began = time.monotonic()
@@ -61,5 +62,5 @@ class Calls:
             result = await execute(tool, call, CallContext(call.id, origin, note))
         finally:
             reporter.cancel()
-        safe = {"text": self.redact(result.text), "notice": self.redact(clip(result.notice))}
+        safe = {"text": self.redact(result.text), "notice": self.redact(clean(result.notice))}
         return result.model_copy(update=safe | {"duration_s": round(time.monotonic() - began, 3)})

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.slack.markup import blocks, escape, literal, notification, streamable
+from bot.slack.outgoing.markup import blocks, escape, literal, notification, streamable
 
 quick = settings(derandomize=True, max_examples=200, deadline=None)
 LIVE = re.compile(r"<!(here|channel|everyone|subteam)|<@U|(?<![a-z0-9])@(here|channel)(?![a-z0-9])", re.I)

@@ -4,7 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.slack.message_text import MAX_CHARACTERS, message_files, message_text, speaks_to_other, user_ids
+from bot.slack.incoming.message_text import (
+    MAX_CHARACTERS,
+    message_files,
+    message_text,
+    speaks_to_other,
+    user_ids,
+)
 
 quick = settings(derandomize=True, max_examples=100, deadline=None)
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.slack.markup import blocks
-from bot.slack.pages import PAGE_BYTES, split
+from bot.slack.outgoing.markup import blocks
+from bot.slack.outgoing.pages import PAGE_BYTES, split
 
 parse = MarkdownIt("js-default").parse
 quick = settings(derandomize=True, max_examples=80, deadline=None)

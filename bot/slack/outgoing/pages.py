@@ -9,7 +9,7 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import NamedTuple
 
-from bot.slack.markup import LINE, parser
+from bot.slack.outgoing.markup import LINE, parser
 
 PAGE_BYTES = 10_000
 CLOSING_FENCE_BYTES = 100

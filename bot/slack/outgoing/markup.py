@@ -11,6 +11,8 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+from bot.agent.text import visible
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
@@ -49,10 +51,6 @@ MENTION_START = re.compile("[<@&]")
 MENTION_CHARACTERS = "<@&!#;\\0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 URL_SO_FAR = re.compile(r"https?://[^\s<>()]*/\Z")
 MAX_URL_LENGTH = 300
-# Python counts these as printable, but they draw nothing.
-BLANK_GLYPH = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
 STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 
 
@@ -99,8 +97,11 @@ def notification(page: str) -> str:
 
 
 def literal(text: str) -> list[Block]:
-    """Show text exactly, with nothing hidden, to someone who has to approve it."""
-    return [{"type": "rich_text", "elements": [_preformatted("".join(map(_visible, text)))]}]
+    """Show text exactly, with nothing hidden, to someone who has to approve it. Each block fits a message."""
+    text = visible(text)
+    size = 9000 if text.isascii() else 2500
+    pieces = (text[start : start + size] for start in range(0, len(text) or 1, size))
+    return [{"type": "rich_text", "elements": [_preformatted(piece)]} for piece in pieces]
 
 
 def streamable(text: str, *, final: bool) -> str | None:
@@ -189,9 +190,3 @@ def _text(text: str) -> Block:
 
 def _preformatted(text: str) -> Block:
     return {"type": "rich_text_preformatted", "elements": [_text(text or " ")]}  # Slack refuses empty text.
-
-
-def _visible(character: str) -> str:
-    if character in "\n\t" or (character.isprintable() and not BLANK_GLYPH.match(character)):
-        return character
-    return f"⟨U+{ord(character):04X}⟩"

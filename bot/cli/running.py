@@ -1,0 +1,51 @@
+"""How commands start: settings, logs, an event loop and signals."""
+
+import asyncio
+import resource
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+import uvloop
+
+from bot.config import Settings, load_settings
+from bot.logs import Redactor, start_logging
+
+if TYPE_CHECKING:
+    from bot.app.stores import Stores
+
+T = TypeVar("T")
+OPEN_FILES = 10_240  # Each answer under way holds a few sockets.
+
+
+def prepare(*, log_level: str | None = None) -> Settings:
+    settings = load_settings()
+    start_logging(log_level or settings.log_level, Redactor(settings.secrets()))
+    return settings
+
+
+def until_signalled(service: Callable[[], Awaitable[None]]) -> None:
+    """Run a service. SIGTERM or Ctrl-C cancels it, which lets it drain."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
+
+    async def run() -> None:
+        task = asyncio.ensure_future(service())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        with suppress(asyncio.CancelledError):
+            await task
+
+    uvloop.run(run())
+
+
+def with_stores(job: Callable[["Stores"], Awaitable[T]]) -> T:
+    from bot.app.stores import open_stores
+
+    async def run() -> T:
+        async with open_stores(prepare(log_level="warning")) as stores:
+            return await job(stores)
+
+    return asyncio.run(run())

@@ -1,0 +1,1 @@
+"""From Slack to the inbox, and from the inbox to the log."""

@@ -1,0 +1,1 @@
+"""From a turn's view to the messages that show it."""

@@ -1,0 +1,1 @@
+"""Tools that read from Slack or write to it."""
