@@ -15,6 +15,7 @@ class View:
         self.turn = turn
         self.draft = ""
         self.thinking = ""
+        self.thoughts: list[str] = []  # The thinking of earlier steps. It is never stored.
         self.progress: dict[str, str] = {}  # By call id.
         self.waiting = False  # Nothing will change until a tool or a person acts.
         self.changed = asyncio.Event()
@@ -32,6 +33,8 @@ class View:
 
     def step(self, *, waiting: bool = False) -> None:
         """The log has moved on, and holds whatever is kept of the draft."""
+        if self.thinking.strip():
+            self.thoughts.append(self.thinking.strip())
         self.draft = self.thinking = ""
         self.waiting = waiting
         self.changed.set()

@@ -38,7 +38,7 @@ def take_turn(portal: BlockingPortal, session: Session, text: str, screen: Scree
     while True:
         try:
             snapshot = session.snapshots.get()
-            if snapshot.draft and not session.snapshots.empty():  # The screen has fallen behind.
+            if snapshot.draft and not (snapshot.thoughts or session.snapshots.empty()):  # Catch up.
                 continue
             screen.draw(snapshot)
             if snapshot.outcome:

@@ -28,12 +28,11 @@ class Screen:
         # A pipe cannot take back the half answer of a broken stream, so it gets only what is settled.
         self._stream = stream and self._out.is_terminal
         self._live = Live(console=self._out, transient=True, redirect_stdout=False, redirect_stderr=False)
-        self._texts, self._reported, self._thinking = 0, set[str](), ""
+        self._texts, self._reported = 0, set[str]()
 
     def draw(self, snapshot: Snapshot) -> None:
-        if self._thinking and (snapshot.draft or not snapshot.thinking):
-            self._print_aside(self._thinking.strip(), "dim italic")
-        self._thinking = "" if snapshot.draft else snapshot.thinking
+        for thought in snapshot.thoughts:
+            self._print_aside(thought, "dim italic")
         for activity in snapshot.activities:
             if activity.status not in OPEN and activity.call_id not in self._reported:
                 self._reported.add(activity.call_id)

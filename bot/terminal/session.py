@@ -32,6 +32,7 @@ class Snapshot:
     texts: tuple[str, ...] = ()  # Of the steps that are done.
     draft: str = ""
     thinking: str = ""
+    thoughts: tuple[str, ...] = ()  # Those finished since the last snapshot.
     activities: tuple[Activity, ...] = ()
     notes: tuple[str, ...] = ()
     outcome: Outcome | None = None
@@ -70,6 +71,7 @@ class Session:
         while not view.turn.deliveries:
             view.changed.clear()
             self.snapshots.put(_snapshot(view))
+            view.thoughts.clear()
             if view.turn.ending or view.waiting:
                 return
             await asyncio.sleep(FRAME_S)
@@ -94,6 +96,7 @@ def _snapshot(view: View) -> Snapshot:
         tuple(reply.text for reply in view.turn.replies if reply.text.strip()),
         view.draft,
         view.thinking,
+        tuple(view.thoughts),
         tuple(activities),
         tuple(filter(None, (*view.notices, view.closing))),
         view.turn.ending.outcome if view.turn.ending else None,

@@ -48,5 +48,6 @@ class FakeRedis:
                     socket.sendall(data)
         finally:
             answering.cancel()
-            socket.close()
+            socket._unblock_reason = b"timeout"  # A client that has left must not take a queued task.
+            socket.kill()
             writer.close()

@@ -13,3 +13,9 @@ async def unstarted(tmp_path):
 @pytest.fixture
 async def world(unstarted):
     return await unstarted.start()
+
+
+@pytest.fixture
+async def equipped(unstarted):
+    """A world with the tools of own_tools.py."""
+    return await unstarted.start(tool_modules=["tests.scenarios.own_tools"])
