@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import random
+import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from bot.agent.items import ModelReply
 from bot.agent.model import DraftDiscarded, Model, ModelError, ModelEvent, Request, UserText
@@ -14,6 +15,7 @@ from bot.models.errors import Cause, Failure
 DELAYS_S = (0.25, 1, 3, 8)
 MAX_RETRY_AFTER_S = 60
 MAX_AT_ONCE = 4
+REST_S = 120  # A model that is down goes last this long, or every step would wait through its retries.
 PASSING = {Cause.RATE_LIMITED, Cause.UNAVAILABLE, Cause.UNREACHABLE, Cause.BROKEN, Cause.STALLED}
 UNSEEN = "\n[The images attached here could not be shown to you. Say so if they matter.]"
 
@@ -24,10 +26,12 @@ log = logging.getLogger(__name__)
 class Fallback:
     models: Sequence[tuple[str, Model]]  # With their names, in order of preference.
     delays_s: Sequence[float] = DELAYS_S
+    _resting_until: dict[int, float] = field(default_factory=dict)
 
     async def stream(self, request: Request) -> AsyncGenerator[ModelEvent, None]:
-        causes = []
-        for name, model in self.models:
+        causes = {}
+        for index in sorted(range(len(self.models)), key=self._is_resting):
+            name, model = self.models[index]
             attempts = Attempts(request, list(self.delays_s))
             while True:
                 event = None
@@ -44,9 +48,14 @@ class Fallback:
                 if delay_s is None:
                     break
                 await asyncio.sleep(delay_s)
-            causes.append(cause)
+            causes[index] = cause
+            if cause in PASSING:
+                self._resting_until[index] = time.monotonic() + REST_S
         also = " No fallback model could answer either." if len(causes) > 1 else ""
         raise ModelError(causes[0].value + also)
+
+    def _is_resting(self, index: int) -> bool:
+        return self._resting_until.get(index, 0) > time.monotonic()
 
 
 @dataclass

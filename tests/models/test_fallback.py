@@ -136,3 +136,10 @@ async def test_reasoning_that_is_refused_is_left_out(fake, model):
     await ask(model, HELLO, await ask(model), HELLO)
     assert ["Sealed" in str(asked.body) for asked in fake.requests] == [False, True, False]
     assert fake.requests[2].assistant_texts == ["Hi"]
+
+
+async def test_a_model_that_is_down_is_not_waited_for_at_every_step(fake, connect):
+    fake.respond = lambda asked: fails(503) if asked.model == "main" else says("Spare.")
+    model = await connect(fallback_models=["spare"])
+    assert [(await ask(model)).text, (await ask(model)).text] == ["Spare.", "Spare."]
+    assert [asked.model for asked in fake.requests] == ["main"] * 3 + ["spare"] * 2
