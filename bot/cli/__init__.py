@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from bot.cli import ask, audit, chat, erase, export, serve, usage, worker
+from bot.cli import ask, audit, chat, doctor, erase, export, serve, setup, usage, worker
+from bot.errors import SetupError
 
 app = typer.Typer(
     help="Threadbot: an AI agent for Slack.",
@@ -14,10 +15,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    setup.setup,
     serve.serve,
     worker.worker,
     chat.chat,
     ask.ask,
+    doctor.doctor,
     usage.usage,
     audit.audit,
     export.export,
@@ -29,9 +32,5 @@ for command in (
 def main() -> None:
     try:
         app(prog_name="threadbot")
-    except Exception as error:
-        from bot.config import SetupError
-
-        if not isinstance(error, SetupError):
-            raise
+    except SetupError as error:
         sys.exit(str(error))

@@ -3,6 +3,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bot.cli.chat import chat
+
 if TYPE_CHECKING:
     from bot.config import Settings
     from bot.slack.workspace import Workspace
@@ -12,10 +14,16 @@ if TYPE_CHECKING:
 def serve(
     worker: Annotated[bool, typer.Option(help="Also run a tool worker.")] = True,
 ) -> None:
-    """Run the bot in Slack."""
+    """Run the bot in Slack. The first time, it asks for what it needs."""
     from bot.app.child import Child
     from bot.cli.running import prepare, until_signalled
 
+    if at_terminal() and prepare().missing():
+        from bot.cli.interview import interview
+
+        if not interview():
+            chat()
+            return
     settings = prepare()
     settings.require_slack()
     child = Child() if worker else None  # First, so that it loads while this process does.
@@ -23,6 +31,10 @@ def serve(
     from bot.app import server
 
     until_signalled(lambda: server.serve(settings, child, lambda *found: _announce(settings, *found)))
+
+
+def at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _announce(settings: "Settings", workspace: "Workspace", offer: "Offer") -> None:

@@ -1,0 +1,73 @@
+"""Every check in turn. One that fails does not stop the others."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from redis import RedisError
+
+from bot.app import checks
+from bot.app.checks import Finding
+from bot.app.stores import Stores, open_stores
+from bot.app.tooling import open_tools
+from bot.channels import load_channels
+from bot.config import Settings
+from bot.logs import Redactor
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    redact = Redactor(settings.secrets())
+    for subject, check in (
+        ("Bot token", checks.bot_token),
+        ("Events", checks.events),
+        ("Model", checks.models),
+        ("Channels", _channels),
+        ("Redis", _redis_and_what_needs_it),
+    ):
+        async for finding in checks.run(subject, check(settings)):
+            yield replace(finding, words=redact(finding.words))
+
+
+async def _channels(settings: Settings) -> AsyncIterator[Finding]:
+    if settings.channels_file:
+        yield Finding(
+            "Channels", "ok", f"{len(load_channels(settings.channels_file))} with their own settings"
+        )
+
+
+async def _redis_and_what_needs_it(settings: Settings) -> AsyncIterator[Finding]:
+    async with open_stores(settings) as stores:
+        try:
+            for finding in checks.redis_findings(await stores.redis.info()):
+                yield finding
+        except RedisError:
+            yield Finding("Redis", "warn", "It refuses INFO. Check its persistence and eviction yourself.")
+        yield await _workers(stores)
+        async for finding in checks.run("Tools", _tools(settings, stores)):
+            yield finding
+
+
+async def _workers(stores: Stores) -> Finding:
+    servers, workers = len(await stores.turn_queue.workers()), len(await stores.tool_queue.workers())
+    if not servers:
+        return Finding("Workers", "warn", "The bot is not running on this Redis. Run `threadbot serve`.")
+    if not workers:
+        return Finding("Workers", "FAIL", "The bot is running, but no tool worker. Run `threadbot worker`.")
+    return Finding("Workers", "ok", f"{servers} serving Slack, {workers} running tools")
+
+
+async def _tools(settings: Settings, stores: Stores) -> AsyncIterator[Finding]:
+    """Those that a worker on this machine would have."""
+    async with open_tools(settings, stores) as toolbox:
+        redact = Redactor(toolbox.secrets)
+        if toolbox.sandbox:
+            yield Finding(
+                "Sandbox", "ok", f"ran a command; network {'on' if settings.sandbox_network else 'off'}"
+            )
+        for name, reason in toolbox.off.items():
+            if name == "bash":
+                yield Finding("Sandbox", "warn", f"bash is off. {reason}")
+            else:
+                yield Finding("MCP", "FAIL", redact(f"{name}: {reason}"))
+        for server, count in Counter(name.split("__")[0] for name in toolbox.tools if "__" in name).items():
+            yield Finding("MCP", "ok", f"{server}: {count} tools")
