@@ -23,6 +23,7 @@ POSTS_PER_CHANNEL, CHANNEL_WINDOW_S = 3, 3.1  # One a second, with a short burst
 PAGE_SIZE = 200
 RATE_ERRORS = {"ratelimited", "rate_limited", "message_limit_exceeded"}
 PASSING_ERRORS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+TOKEN_ERRORS = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ class Refused(SlackError):
     def __init__(self, code: str) -> None:
         super().__init__(code)
         self.code = code
+        self.bad_token = code in TOKEN_ERRORS  # Says nothing about the call, and an operator can mend it.
 
 
 class Unanswered(SlackError):

@@ -9,8 +9,8 @@ from bot.agent.view import View
 from bot.slack.api import SlackError
 from bot.slack.incoming.admission import Admission
 from bot.slack.outgoing.delivery import Delivery
-from bot.slack.outgoing.presence import SUSPENDED, Presence
-from bot.slack.outgoing.reply import EVENT_TYPE, Reply
+from bot.slack.outgoing.presence import Presence
+from bot.slack.outgoing.reply import Reply, metadata_of
 from bot.slack.workspace import Workspace
 from bot.store.entries import Post
 from bot.store.journal import Journal
@@ -29,24 +29,12 @@ class SlackSurface:
         return await self.admission.decision(entry, journal)
 
     async def show(self, view: View, journal: Journal) -> None:
-        reply = Reply.of(self.workspace, journal, view)
-        while True:
-            question = view.turn.questions[0]
-            if not (question.scheduled or view.turn.ending or view.turn.undecided):
-                await self.presence.begin(journal, question.id, question.text)
-            if await Delivery(reply, native=self.native).follow():
-                await self.presence.end(journal)
-                return
-            if view.turn.undecided:
-                await self.presence.end(journal, SUSPENDED)
-            if view.waiting and not view.stepped.is_set():
-                return
+        await Delivery(Reply.of(self.workspace, journal, view), self.presence, native=self.native).follow()
 
     async def apologise(self, journal: Journal, text: str) -> None:
         _, channel, thread = journal.conversation
-        metadata = {"event_type": EVENT_TYPE, "event_payload": {"turn": ""}}
         with suppress(SlackError):
             await self.workspace.api.call(
-                "chat.postMessage", channel=channel, thread_ts=thread, text=text, metadata=metadata
+                "chat.postMessage", channel=channel, thread_ts=thread, text=text, metadata=metadata_of("")
             )
         await self.presence.end(journal)

@@ -30,7 +30,8 @@ local function hold()
 end
 
 if action == 'take' then
-  local room = holder == '' and spare() or limit - redis.call('ZCARD', used)
+  -- A lesson slows only what can be skipped: it must not take back a slot that was promised.
+  local room = holder == '' and spare() or stated - redis.call('ZCARD', used)
   if wait == 0 and room <= 0 then
     local freed = redis.call('ZRANGE', used, -room, -room, 'WITHSCORES')[2]
     wait = freed and freed - now or 1000

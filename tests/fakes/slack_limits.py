@@ -1,5 +1,6 @@
 """What Slack's documentation says it refuses: rates, sizes and malformed blocks."""
 
+import re
 import time
 from collections import defaultdict, deque
 
@@ -14,6 +15,10 @@ TIERS = {
 PER_MINUTE = {method: calls for calls, methods in TIERS.items() for method in methods.split()}
 POST_BURST = 4
 STREAM_BYTES = 11_000
+EMOJI, SHORTCODE = re.compile("[\U0001f300-\U0001faff]"), ":slightly_smiling_face:"
+FENCED = re.compile(r"^(`{3,}).*?^\1", re.MULTILINE | re.DOTALL)
+OWN_BLOCK = re.compile(r"^(?:#{1,6} .*|---+|`{3})$", re.MULTILINE)
+TABLE = re.compile(r"^\|(?: *:?-+:? *\|)+$", re.MULTILINE)
 
 
 class Refusal(Exception):
@@ -67,7 +72,14 @@ def check_message(text, blocks, *, editing):
         raise Refusal("no_text")
     if editing and len(text.encode()) > 4000:
         raise Refusal("msg_too_long")
-    if sum(len(block["text"]) for block in blocks if block["type"] == "markdown") > 12_000:
+    markdown = [block["text"] for block in blocks if block["type"] == "markdown"]
+    if sum(map(len, markdown)) > 12_000:
         raise Refusal("msg_too_long")
-    if sum(len(part.encode()) for part in texts(blocks)) > 13_200:
+    if sum(len(EMOJI.sub(SHORTCODE, part).encode()) for part in texts(blocks)) > 13_200:
         raise Refusal("msg_blocks_too_long")
+    # Slack makes a block of each heading, rule and fence, and of the prose between them.
+    prose = [FENCED.sub("```", part) for part in markdown]
+    if len(blocks) + 2 * sum(len(OWN_BLOCK.findall(part)) for part in prose) > 50:
+        raise Refusal("invalid_blocks")
+    if sum(len(TABLE.findall(part)) for part in prose) > 1:
+        raise Refusal("only_one_table_allowed")

@@ -10,7 +10,6 @@ BAD_CONTENT = {
     *("invalid_blocks", "invalid_blocks_format", "block_mismatch", "only_one_table_allowed", "no_text"),
     *("msg_too_long", "msg_blocks_too_long", "msg_blocks_too_many", "invalid_arguments"),
 }
-UNEDITABLE = {"message_not_found", "cant_update_message", "edit_window_closed"}
 
 
 async def write(reply: Reply, *, essential: bool) -> None:
@@ -21,13 +20,11 @@ async def write(reply: Reply, *, essential: bool) -> None:
 
 async def _reconcile(reply: Reply, essential: bool) -> bool:
     """Returns False after a refusal that has changed the plan."""
-    receipt, final = reply.receipt, reply.view.turn.ending
-    if receipt.whole and not essential:
+    receipt = reply.receipt
+    if receipt.whole and not (essential or reply.view.turn.undecided):
         return True
     if receipt.stream:
-        with suppress(Refused):  # It has expired, or the reader stopped it.
-            await reply.send("chat.stopStream", reserved=True, ts=receipt.pages[0], metadata=reply.metadata)
-        receipt.stream = None
+        await _stop_stream(reply, receipt.pages[0])
     pages = render(reply.view, plain=receipt.plain)
     for index, page in enumerate(pages):
         ts = receipt.pages[index] if index < len(receipt.pages) else None
@@ -36,7 +33,8 @@ async def _reconcile(reply: Reply, essential: bool) -> bool:
         except Refused as refusal:
             await _adapt(reply, ts, refusal)
             return False
-    for ts in receipt.pages[len(pages) :] if final else ():
+    # Left by a draft that was discarded. While the new one grows, it may yet fill them.
+    for ts in receipt.pages[len(pages) :] if essential else ():
         await _delete(reply, ts)
     return True
 
@@ -70,14 +68,20 @@ async def _delete(reply: Reply, ts: str) -> None:
     reply.receipt.pages.remove(ts)
 
 
+async def _stop_stream(reply: Reply, ts: str) -> None:
+    with suppress(Refused):  # It has expired, or the reader stopped it.
+        await reply.send("chat.stopStream", reserved=True, ts=ts, metadata=reply.metadata)
+    reply.receipt.stream = None
+
+
 async def _adapt(reply: Reply, ts: str | None, refusal: Refused) -> None:
     receipt = reply.receipt
-    if ts and refusal.code == "streaming_state_conflict":
-        await reply.send("chat.stopStream", reserved=True, ts=ts, metadata=reply.metadata)
-    elif refusal.code in BAD_CONTENT and not receipt.plain:
+    if refusal.code in BAD_CONTENT and not receipt.plain:
         receipt.plain = True
-    elif ts and refusal.code in UNEDITABLE | BAD_CONTENT:
+    elif not ts or refusal.bad_token:
+        raise refusal
+    elif refusal.code == "streaming_state_conflict":
+        await _stop_stream(reply, ts)
+    else:  # The message is gone, or cannot be edited. A new one may still be allowed.
         await _delete(reply, ts)
         receipt.whole = True
-    else:
-        raise refusal

@@ -13,6 +13,7 @@ READING_CHARS_PER_S = 75  # A fast reader.
 LEAD_S = 0.1  # For a write to reach the reader.
 PLENTY = 30  # Spare edits for each reply under way.
 LIVELY_S = 10  # After this long, Slack's advised 3 s between edits takes over.
+LONGEST_GAP_S = 15  # Between writes, unless the reader still has text to read.
 
 
 class Shown(NamedTuple):
@@ -41,12 +42,12 @@ def words_due(shown: Shown, waiting_since: float, budget: Balance) -> float:
     return max(shown.dry_at - LEAD_S, shown.at + min(max(age_s, 1), 10))
 
 
-def progress_due(shown: Shown, asked_at: float, budget: Balance) -> float:
+def progress_due(shown: Shown, waiting_since: float, budget: Balance) -> float:
     """When to show a change in the progress line alone. A quick step is not worth a write."""
     if _plentiful(budget):
-        return shown.at + 3 if shown.at else asked_at + 2
+        return max(waiting_since + 1.5, shown.at + 3)
     if _comfortable(budget) and budget.spare >= 10:
-        return shown.at + 15 if shown.at else asked_at + 8
+        return max(waiting_since + 8, shown.at + LONGEST_GAP_S)
     return inf
 
 

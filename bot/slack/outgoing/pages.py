@@ -46,7 +46,7 @@ class Cut(NamedTuple):
 
 def split(markdown: str, limit_bytes: int = PAGE_BYTES) -> list[str]:
     room = limit_bytes - min(CLOSING_FENCE_BYTES, limit_bytes // 5)
-    if len(markdown) <= room and _is_plain(markdown) and _size(markdown) <= room:
+    if len(markdown) <= room and _is_plain(markdown) and size(markdown) <= room:
         return [markdown] if markdown.strip() else []
     pages: list[str] = []
     position, reopening, reach = 0, "", room + 1
@@ -64,6 +64,12 @@ def split(markdown: str, limit_bytes: int = PAGE_BYTES) -> list[str]:
         # Looking little further than the last page did keeps a run of tiny pages cheap.
         reach = min(room + 1, 2 * (cut.offset if cut else reach))
     return pages
+
+
+def layout(markdown: str) -> tuple[int, int]:
+    """At most how many blocks Slack makes of this Markdown, and how many of them are tables."""
+    kinds = [span.kind for span in _spans(markdown) if span.kind in STANDALONE]
+    return 2 * len(kinds) + 1, kinds.count("table_open")
 
 
 class Window:
@@ -134,7 +140,7 @@ class Window:
                 if still_open and len(indent + span.fence) < self.max_closing:
                     page += ("" if page.endswith("\n") else "\n") + indent + span.fence
                 opening = marks + first[len(marks) :]
-                if _size(opening) > self.max_reopening // 2:
+                if size(opening) > self.max_reopening // 2:
                     opening = marks + indent[len(marks) :] + span.fence + "\n"
                 return self._reopened(page, offset, opening + (indent if mid_line else ""))
             if span.kind == "table_open" and line > span.start + 1:
@@ -146,12 +152,12 @@ class Window:
             return self._reopened(page, offset, marks)
         # The markers take the place of the indentation, which would otherwise turn the line into code.
         indented = not self.lines[line][: len(marks)].strip(" >")
-        if indented and _size(marks) <= self.max_reopening:
+        if indented and size(marks) <= self.max_reopening:
             return Cut(page, offset + len(marks), marks)
         return Cut(page, offset)
 
     def _reopened(self, page: str, offset: int, reopening: str) -> Cut:
-        return Cut(page, offset, reopening if _size(reopening) <= self.max_reopening else "")
+        return Cut(page, offset, reopening if size(reopening) <= self.max_reopening else "")
 
     def _around(self, line: int, kind: str) -> Span | None:
         return next(
@@ -194,7 +200,8 @@ def _is_plain(text: str) -> bool:
     )
 
 
-def _size(text: str) -> int:
+def size(text: str) -> int:
+    """At most what Slack counts for this Markdown, in bytes."""
     escapes = ESCAPE_BYTES * (text.count("@") + text.count("!") + text.count("&"))
     if text.isascii():
         return len(text) + escapes
@@ -202,9 +209,9 @@ def _size(text: str) -> int:
 
 
 def _fitting(text: str, room: int) -> str:
-    if _size(text) <= room:
+    if size(text) <= room:
         return text
-    text = text[: bisect_right(range(1, len(text)), room, key=lambda length: _size(text[:length]))]
+    text = text[: bisect_right(range(1, len(text)), room, key=lambda length: size(text[:length]))]
     # A line cut off within its indentation would seem to end the quote that it continues.
     kept = text.rstrip(" \t>")
     return kept if kept.endswith("\n") and len(text) - len(kept) < room // 4 else text

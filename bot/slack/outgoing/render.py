@@ -1,27 +1,29 @@
 """A view as Slack messages. The same view always gives the same messages, whichever process renders it."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
-from bot.agent.items import Message
 from bot.agent.state import Call
 from bot.agent.text import clean
 from bot.agent.view import View
 from bot.slack.outgoing.markup import Block, blocks, escape, literal, notification
-from bot.slack.outgoing.pages import PAGE_BYTES, split
+from bot.slack.outgoing.pages import layout, size, split
 
 PLAIN_PAGE_BYTES = 3000
-SHARED_BYTES, SHARED_BLOCKS = 5000, 20  # Up to here, several parts fit in one message for certain.
-FOOTER_BYTES = 1000
+# Slack takes about 13,200 bytes and 50 blocks. The rest is for the footer.
+MESSAGE_BYTES, MESSAGE_BLOCKS = 11_500, 47
+NOTE_BYTES, PROGRESS_BYTES = 2900, 1000
 PROGRESS_CHARS = 150
+WORKING = "Working…"
 
 
 @dataclass
 class Page:
     text: str  # What notifications show; or, with no blocks, the message itself.
     blocks: list[Block] = field(default_factory=list)
-    size: int = 0
 
 
 def render(view: View, *, plain: bool = False) -> list[Page]:
@@ -31,24 +33,29 @@ def render(view: View, *, plain: bool = False) -> list[Page]:
     pages: list[Page] = []
     joinable = False
     for part in view.parts:
-        for piece in () if isinstance(part, Message) else _pieces(part, plain):
-            if not (joinable and _join(pages[-1], piece, SHARED_BYTES, SHARED_BLOCKS)):
-                pages.append(piece)
-            joinable = not plain
-        if isinstance(part, Message):
-            joinable = False
+        pieces = (
+            _approval(part)
+            if isinstance(part, Call)
+            else _prose(part, plain)
+            if isinstance(part, str)
+            else []
+        )
+        _add(pages, pieces, join=joinable)
+        joinable = bool(pieces) and not plain  # What follows an interjection must stand below it.
     for note in notes(view):
-        piece = Page(escape(note)) if plain else Page(notification(note), [context(note)], len(note.encode()))
-        if plain or not (pages and _join(pages[-1], piece, PAGE_BYTES + FOOTER_BYTES, SHARED_BLOCKS)):
-            pages.append(piece)
-    if not plain and (footer := _footer(view)):
-        pages = pages or [Page("Working…")]
+        _add(
+            pages,
+            [Page(escape(note)) if plain else Page(notification(note), [context(note)])],
+            join=not plain,
+        )
+    if not plain and (footer := _footer(view, alone=not pages)):
+        pages = pages or [Page(WORKING)]
         pages[-1].blocks += footer
     return pages
 
 
 def notes(view: View) -> list[str]:
-    return [clean(note[:FOOTER_BYTES]) for note in (*view.notices, view.closing) if note]
+    return [_clip(note, NOTE_BYTES) for note in (*view.notices, view.closing) if note]
 
 
 def progress_line(view: View) -> str:
@@ -95,22 +102,16 @@ def feedback(view: View) -> list[Block]:
     return [{"type": "context_actions", "elements": [buttons]}]
 
 
-def _pieces(part: str | Call, plain: bool) -> Iterator[Page]:
-    if isinstance(part, Call):
-        yield from _approval(part)
-    elif plain:
-        yield from (Page(escape(page)) for page in split(part, PLAIN_PAGE_BYTES))
-    else:
-        yield from (Page(notification(page), blocks(page), len(page.encode())) for page in split(part))
+def _prose(text: str, plain: bool) -> list[Page]:
+    if plain:
+        return [Page(escape(page)) for page in split(text, PLAIN_PAGE_BYTES)]
+    return [Page(notification(page), blocks(page)) for page in split(text)]
 
 
 def _approval(call: Call) -> list[Page]:
     """The whole call, over as many messages as it takes, with the buttons after its end."""
     name, outcome = call.request.name, verdict(call)
-    pages = [
-        Page(escape(f"Approval for {name}"), [block], len(str(block).encode()))
-        for block in literal(call.arguments)
-    ]
+    pages = [Page(escape(f"Approval for {name}"), [block]) for block in literal(call.arguments)]
     question = f"Run {name}?" if outcome else f"{call.origin.asker.name}, may I run {name} with this?"
     pages[0].blocks.insert(0, {"type": "section", "text": plain_text(question)})
     buttons = [button("Approve", "approve", call.id, style="primary"), button("Deny", "deny", call.id)]
@@ -118,17 +119,38 @@ def _approval(call: Call) -> list[Page]:
     return pages
 
 
-def _footer(view: View) -> list[Block]:
+def _footer(view: View, *, alone: bool) -> list[Block]:
     if view.turn.ending:
         return feedback(view)
-    line = progress_line(view)
+    line = progress_line(view) or (WORKING if alone else "")
     stop = {"type": "actions", "elements": [button("Stop", "stop", view.turn.id)]}
-    return [context(clean(line)), stop] if line else [stop]
+    return [context(_clip(line, PROGRESS_BYTES)), stop] if line else [stop]
 
 
-def _join(page: Page, piece: Page, max_bytes: int, max_blocks: int) -> bool:
-    if page.size + piece.size > max_bytes or len(page.blocks) + len(piece.blocks) > max_blocks:
+def _add(pages: list[Page], pieces: list[Page], *, join: bool) -> None:
+    if join and pages and pieces and _fits(pages[-1].blocks + pieces[0].blocks):
+        pages[-1].blocks += pieces[0].blocks
+        pieces = pieces[1:]
+    pages += pieces
+
+
+def _fits(message: list[Block]) -> bool:
+    if sum(map(size, _texts(message))) > MESSAGE_BYTES:
         return False
-    page.blocks += piece.blocks
-    page.size += piece.size
-    return True
+    layouts = [layout(block["text"]) if block["type"] == "markdown" else (1, 0) for block in message]
+    return sum(count for count, _ in layouts) <= MESSAGE_BLOCKS and sum(tables for _, tables in layouts) <= 1
+
+
+def _texts(tree: object) -> Iterator[str]:
+    """Every string in these blocks, names of types included."""
+    if isinstance(tree, str):
+        yield tree
+    elif isinstance(tree, dict | list):
+        yield from chain.from_iterable(map(_texts, tree.values() if isinstance(tree, dict) else tree))
+
+
+def _clip(text: str, max_bytes: int) -> str:
+    text = clean(text[:max_bytes])
+    if size(escape(text)) <= max_bytes:
+        return text
+    return text[: bisect_right(range(1, len(text)), max_bytes, key=lambda end: size(escape(text[:end])))]

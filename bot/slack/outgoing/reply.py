@@ -1,6 +1,5 @@
 """A turn's reply in Slack, and the receipt from which any process can take it up."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from bot.agent.view import View
 from bot.slack.api import Json, Refused, Throttled
 from bot.slack.outgoing.pacing import Shown
+from bot.slack.outgoing.render import progress_line, verdict
 from bot.slack.workspace import Workspace
 from bot.store.journal import Journal
 
@@ -22,12 +22,26 @@ def digest(value: object) -> str:
     return blake2b(repr(value).encode(), digest_size=8).hexdigest()
 
 
-class Frame(NamedTuple):
-    """Digests of the three things that can change in a view."""
+def metadata_of(turn_id: str) -> Json:
+    """Goes on every message that the bot puts in a thread, so that a reply can be found again."""
+    return {"event_type": EVENT_TYPE, "event_payload": {"turn": turn_id}}
 
-    words: str = digest("")
-    approvals: str = digest([])
-    progress: str = digest("")
+
+class Frame(NamedTuple):
+    """A view at one moment, with digests in place of what it shows."""
+
+    words: str
+    approvals: str
+    progress: str
+    final: bool = False
+
+    @classmethod
+    def of(cls, view: View) -> "Frame":
+        approvals = [verdict(call) for call in view.turn.calls.values() if call.approval]
+        return cls(digest(view.text), digest(approvals), digest(progress_line(view)), bool(view.turn.ending))
+
+
+BLANK = Frame(digest(""), digest([]), digest(""))
 
 
 class Stream(BaseModel):
@@ -48,7 +62,7 @@ class Receipt(BaseModel):
     whole: bool = False  # A message was deleted or could not be edited, so nothing partial is shown again.
     closed: bool = False  # The thread takes no messages, and the asker has been told.
     shown: Shown = Shown()
-    frame: Frame = Frame()
+    frame: Frame = BLANK
 
 
 @dataclass
@@ -62,7 +76,7 @@ class Reply:
     def of(cls, workspace: Workspace, journal: Journal, view: View) -> "Reply":
         receipt = Receipt.model_validate_json(journal.note(view.turn.id) or "{}")
         if journal.unclean:  # Edits are not recorded one by one.
-            receipt.contents, receipt.frame = {}, Frame()
+            receipt.contents, receipt.frame = {}, BLANK
             if receipt.stream:
                 receipt.stream.digest = "unknown"
         receipt.posting |= view.turn.deliveries > 0  # The receipt went with the first delivery.
@@ -75,7 +89,7 @@ class Reply:
 
     @property
     def metadata(self) -> Json:
-        return {"event_type": EVENT_TYPE, "event_payload": {"turn": self.view.turn.id}}
+        return metadata_of(self.view.turn.id)
 
     async def save(self) -> None:
         await self.journal.save_note(self.view.turn.id, self.receipt.model_dump_json(exclude_defaults=True))
@@ -112,7 +126,7 @@ class Reply:
         _, channel, thread = self.journal.conversation
         asked_at = self.view.turn.questions[0].at.timestamp()
         found: set[str] = set()
-        with suppress(Refused):  # With no way to look, an answer that may be double beats none.
+        try:
             pages = self.workspace.api.pages(
                 "conversations.replies",
                 "messages",
@@ -123,6 +137,9 @@ class Reply:
             )
             async for page in pages:
                 found |= {message["ts"] for message in page if self._owns(message, asked_at)}
+        except Refused as refusal:  # With no way to look, an answer that may be double beats none.
+            if refusal.bad_token:
+                raise
         self.receipt.pages = sorted(found.union(self.receipt.pages))
         self.receipt.posting = False
         await self.save()
@@ -132,5 +149,6 @@ class Reply:
             return False
         if metadata := message.get("metadata"):
             return bool(metadata.get("event_payload", {}).get("turn") == self.view.turn.id)
-        # Only a stream has no metadata, and only until it is stopped.
-        return float(message["ts"]) > asked_at and not self.view.turn.deliveries
+        # Only a stream has no metadata, and only until it is stopped, which is before the next turn begins.
+        latest = self.view.turn.id == next(reversed(self.journal.state.turns), None)
+        return latest and float(message["ts"]) > asked_at

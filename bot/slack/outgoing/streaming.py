@@ -6,10 +6,12 @@ from bot.agent.text import clean
 from bot.agent.view import View
 from bot.slack.api import Json, Refused, Throttled, Unanswered
 from bot.slack.outgoing.markup import escape, streamable
+from bot.slack.outgoing.pages import size
 from bot.slack.outgoing.render import context, feedback, notes
 from bot.slack.outgoing.reply import Reply, Stream, digest
 
 LIFETIME_S = 240  # Slack ends a stream after about five minutes.
+PATIENCE_S = 3  # For the budget to allow an append.
 MAX_BYTES = 9000
 CARD_BYTES = 400
 CARD_CHARS = 150
@@ -38,12 +40,20 @@ async def write(reply: Reply) -> bool:
     except Unanswered:
         sent.digest = "unknown"
         raise
-    tasks = {id: digest(card) for id, card in cards.items()}
-    if receipt.pages and not final:
+    if final:
+        receipt.stream = None
+    elif receipt.pages:
+        tasks = {id: digest(card) for id, card in cards.items()}
         receipt.stream = Stream(began=sent.began, chars=len(text), digest=digest(text), tasks=tasks)
     if not stream:
         await reply.save()
     return True
+
+
+async def release(reply: Reply) -> None:
+    """Give back the slot that was reserved for stopping the stream."""
+    api = reply.workspace.api
+    await api.budgets.release(api.limit("chat.stopStream"), reply.holder)
 
 
 async def _start(reply: Reply, chunks: list[Json]) -> bool:
@@ -59,7 +69,8 @@ async def _start(reply: Reply, chunks: list[Json]) -> bool:
             recipient_user_id=asker.id,
             recipient_team_id=asker.team or reply.workspace.id,
         )
-    except Throttled:
+    except (Throttled, Refused):
+        await release(reply)
         return False
     return True
 
@@ -80,7 +91,7 @@ async def _continue(reply: Reply, chunks: list[Json], final: bool) -> bool:
         try:
             await reply.send("chat.appendStream", ts=ts, chunks=chunks)
         except Throttled as throttled:
-            if throttled.wait_s < 3:
+            if throttled.wait_s < PATIENCE_S:
                 raise
             return False
     return True
@@ -89,8 +100,8 @@ async def _continue(reply: Reply, chunks: list[Json], final: bool) -> bool:
 def _fits(view: View, text: str, cards: dict[str, Json]) -> bool:
     withdrawn = view.turn.ending and view.turn.ending.outcome == "withdrawn"
     only_words = all(isinstance(part, str) for part in view.parts)
-    size = len(text.encode()) + CARD_BYTES * len(cards)
-    return only_words and not withdrawn and size <= MAX_BYTES and len(view.notices) <= MAX_NOTES
+    total = size(text) + CARD_BYTES * len(cards) + sum(map(size, notes(view)))
+    return only_words and not withdrawn and total <= MAX_BYTES and len(view.notices) <= MAX_NOTES
 
 
 def _extends(stream: Stream, text: str) -> bool:
