@@ -7,13 +7,14 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
+from contextlib import suppress
 
 from bot.config import SetupError
 
 READY = b"ready"
 RESTART_AFTER_S = 1
+RETRY_START_AFTER_S = 5
 
 log = logging.getLogger(__name__)
 
@@ -38,40 +39,41 @@ class Child:
             )
 
     async def ended(self) -> None:
-        while await self._read():
+        while self._process.poll() is None and await self._read():
             pass
 
     async def stop(self) -> None:
-        self._link.close()
+        with suppress(OSError):  # It is closed already.
+            self._link.shutdown(socket.SHUT_WR)
         await asyncio.to_thread(self._process.wait)
+        self._link.close()
 
     async def _read(self) -> bytes:
-        return await asyncio.get_running_loop().sock_recv(self._link, 4096)
+        try:
+            return await asyncio.get_running_loop().sock_recv(self._link, 4096)
+        except OSError:
+            return b""
 
 
-@asynccontextmanager
-async def supervised(child: Child) -> AsyncIterator[None]:
-    async def supervise() -> None:
-        nonlocal child
+async def supervise(child: Child) -> None:
+    """Keep a worker running, from this one on, until cancelled."""
+    try:
         while True:
             await child.ended()
             log.error("the tool worker died; starting another")
             await child.stop()
             await asyncio.sleep(RESTART_AFTER_S)
-            child = await asyncio.to_thread(Child)
-
-    supervisor = None
-    try:
-        await child.ready()
-        supervisor = asyncio.create_task(supervise())
-        yield
+            try:
+                child = Child()
+                await child.ready()
+            except (SetupError, OSError) as error:
+                log.error("%s", error)
+                await asyncio.sleep(RETRY_START_AFTER_S)
     finally:
-        if supervisor:
-            supervisor.cancel()
         await child.stop()
 
 
-def follow_parent(descriptor: int) -> Callable[[bytes], object]:
+def follow_parent(descriptor: int) -> Callable[[bytes], None]:
     """In the child: stop when the parent goes. Returns the way to report to it."""
     os.set_inheritable(descriptor, False)
 
@@ -79,5 +81,9 @@ def follow_parent(descriptor: int) -> Callable[[bytes], object]:
         asyncio.get_running_loop().remove_reader(descriptor)
         signal.raise_signal(signal.SIGTERM)
 
+    def report(words: bytes) -> None:
+        with suppress(BrokenPipeError):
+            os.write(descriptor, words)
+
     asyncio.get_running_loop().add_reader(descriptor, parent_left)
-    return lambda report: os.write(descriptor, report)
+    return report

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from bot.app.agents import Agents
-from bot.app.child import Child, supervised
+from bot.app.child import Child, supervise
 from bot.app.monitor import Monitor, open_port
 from bot.app.stores import Stores, open_stores
 from bot.channels import check_tools, load_channels
@@ -27,6 +27,7 @@ from bot.slack.scheduled import Scheduled
 from bot.slack.surface import SlackSurface
 from bot.slack.workspace import Workspace, open_workspace
 from bot.store.catalog import Offer
+from bot.store.chores import in_background
 from bot.workers.engine import Handler
 from bot.workers.turns import Turns
 
@@ -38,13 +39,15 @@ Announce = Callable[[Workspace, Offer], None]
 
 async def serve(settings: Settings, child: Child | None = None, announce: Announce = lambda *_: None) -> None:
     """Run until cancelled."""
-    channels = load_channels(settings.channels_file)
     async with AsyncExitStack() as stack:
+        if child:
+            stack.push_async_callback(child.stop)
+        channels = load_channels(settings.channels_file)
         models = await stack.enter_async_context(open_models(settings))
         stores = await stack.enter_async_context(open_stores(settings))
         workspace = await stack.enter_async_context(open_workspace(settings, stores.budgets))
         if child:
-            await stack.enter_async_context(supervised(child))
+            await child.ready()
         offer = await stores.catalog.read()
         if offer.tools:
             check_tools(channels, [*offer.tools, *offer.off])
@@ -65,12 +68,15 @@ async def serve(settings: Settings, child: Child | None = None, announce: Announ
             await stack.enter_async_context(
                 open_port(settings, routes if socket else [*routes, events_route(app)])
             )
+        # Turns that are draining must still hear a stop.
+        await stack.enter_async_context(in_background(stores.conversations.relay_signals()))
         gc.freeze()  # Collections need not scan the libraries, which would stall every reply.
         async with asyncio.TaskGroup() as tasks:
+            if child:
+                tasks.create_task(supervise(child))
             if socket:
                 tasks.create_task(socket.stay_connected(catch_up.reconnected))
             tasks.create_task(stores.turn_queue.work(handlers, concurrency=CONCURRENCY, drain_s=DRAIN_S))
-            tasks.create_task(stores.conversations.relay_signals())
             tasks.create_task(stores.conversations.sweep())
             tasks.create_task(catch_up.watch(listening))
             announce(workspace, offer)

@@ -3,11 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 
-from redis import RedisError
-
-from bot.app.stores import Stores, open_stores
+from bot.app.stores import open_stores
 from bot.app.tooling import offer_of, open_tools, run_calls
 from bot.config import Settings
 from bot.slack.incoming.transcriber import Transcriber
@@ -16,11 +13,11 @@ from bot.slack.tools.reading import reading_tools
 from bot.slack.tools.upload import upload_tool
 from bot.slack.tools.visibility import Visibility
 from bot.slack.workspace import open_workspace
+from bot.store.chores import repeat
 from bot.tools.schedules import schedule_tools
-from bot.tools.toolbox import Toolbox
 
 DRAIN_S = 20
-PUBLISH_EVERY_S = 5
+PUBLISH_EVERY_S = 5  # MCP servers come and go.
 SWEEP_EVERY_S = 600
 
 log = logging.getLogger(__name__)
@@ -41,27 +38,20 @@ async def work(settings: Settings, on_ready: Callable[[], object] = lambda: None
             upload_tool(api, sandbox.read if sandbox else None),
             *schedule_tools(stores.schedules),
         )
-        await stores.catalog.publish(offer_of(toolbox))
+
+        async def publish() -> None:
+            await stores.catalog.publish(offer_of(toolbox))
+
+        async def sweep() -> None:
+            if sandbox:
+                await sandbox.sweep(stores.conversations.exists)
+
+        await publish()
         for name, reason in toolbox.off.items():
             log.warning("%s is off: %s", name, reason)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(run_calls(settings, stores, toolbox, drain_s=DRAIN_S))
-            tasks.create_task(_keep_publishing(stores, toolbox))
-            tasks.create_task(_keep_sweeping(stores, toolbox))
+            tasks.create_task(repeat(publish, rest_s=PUBLISH_EVERY_S))
+            tasks.create_task(repeat(sweep, rest_s=SWEEP_EVERY_S))
             log.info("worker ready, with %d tools", len(toolbox.tools))
             on_ready()
-
-
-async def _keep_publishing(stores: Stores, toolbox: Toolbox) -> None:
-    """MCP servers come and go."""
-    while True:
-        await asyncio.sleep(PUBLISH_EVERY_S)
-        with suppress(RedisError):
-            await stores.catalog.publish(offer_of(toolbox))
-
-
-async def _keep_sweeping(stores: Stores, toolbox: Toolbox) -> None:
-    while toolbox.sandbox:
-        with suppress(RedisError, OSError):
-            await toolbox.sandbox.sweep(stores.conversations.exists)
-        await asyncio.sleep(SWEEP_EVERY_S)

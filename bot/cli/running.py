@@ -1,6 +1,7 @@
 """How commands start: settings, logs, an event loop and signals."""
 
 import asyncio
+import os
 import resource
 import signal
 from collections.abc import Awaitable, Callable
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 OPEN_FILES = 10_240  # Each answer under way holds a few sockets.
+LEAVE_WITHIN_S = 25  # Longer than any drain.
 
 
 def prepare(*, log_level: str | None = None) -> Settings:
@@ -26,15 +28,24 @@ def prepare(*, log_level: str | None = None) -> Settings:
 
 
 def until_signalled(service: Callable[[], Awaitable[None]]) -> None:
-    """Run a service. SIGTERM or Ctrl-C cancels it, which lets it drain."""
+    """Run a service. SIGTERM or Ctrl-C cancels it, which lets it drain; a second Ctrl-C ends it."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
 
     async def run() -> None:
         task = asyncio.ensure_future(service())
+
+        def leave(number: int) -> None:
+            if not task.cancelling():
+                task.cancel()
+                # A Redis that is away, or a tool's thread, could keep the process for ever.
+                signal.alarm(LEAVE_WITHIN_S)
+            elif number == signal.SIGINT:
+                os._exit(128 + number)
+
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+            asyncio.get_running_loop().add_signal_handler(number, leave, number)
         with suppress(asyncio.CancelledError):
             await task
 

@@ -1,20 +1,20 @@
 """Everything enters a conversation through its inbox: stored first, then a wake-up is queued."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import cast
+from contextlib import asynccontextmanager
+from typing import Literal, cast
 
-from redis import RedisError
 from redis.asyncio import Redis
 
 from bot.agent.items import Conversation, Item, new_id
+from bot.store.chores import repeat
 from bot.store.entries import Entry
 from bot.store.journal import LEASE_S, Journal, Storage, read_log
 from bot.store.scripts import DUE, RECENT, SIGNALS, Keys, Scripts
 
 Wake = Callable[[Conversation, str], Awaitable[None]]  # The string tells one cause of waking from another.
+CallStage = Literal["new", "started", "over"]
 
 
 class Conversations:
@@ -52,40 +52,35 @@ class Conversations:
 
     async def relay_signals(self) -> None:
         """Tell this process's lease holders of new input. One that misses a signal sees it on renewal."""
-        while True:
-            with suppress(RedisError):
-                async with self._redis.pubsub(ignore_subscribe_messages=True) as signals:
-                    await signals.subscribe(SIGNALS)
-                    while True:
-                        signal = await signals.get_message(timeout=5)
-                        if signal and (journal := self._held.get(signal["data"].decode())):
-                            journal.signalled.set()
-            await asyncio.sleep(0.5)
+
+        async def relay() -> None:
+            async with self._redis.pubsub(ignore_subscribe_messages=True) as signals:
+                await signals.subscribe(SIGNALS)
+                async for signal in signals.listen():
+                    if journal := self._held.get(signal["data"].decode()):
+                        journal.signalled.set()
+
+        await repeat(relay, rest_s=0.5)
 
     async def sweep(self, only: Conversation | None = None) -> None:
         """Wake what is overdue: a lapsed lease, a lost wake-up, an approval or a call out of time."""
-        while True:
-            with suppress(RedisError):
-                seconds, micros = await self._redis.time()
-                now_ms = seconds * 1000 + micros // 1000
-                overdue = await self._redis.zrangebyscore(
-                    Keys.of(only).due if only else DUE, 0, now_ms, start=0, num=500, withscores=True
-                )
-                for name, due_at in cast(list[tuple[bytes, float]], overdue):
-                    await self._wake(Conversation.parse(name.decode()), f"due:{due_at}")
-                await self._redis.zremrangebyscore(RECENT, 0, now_ms - self._storage.retention_s * 1000)
-            await asyncio.sleep(self._storage.lease_s / 10)
 
-    async def begin_call(self, conversation: Conversation, call_id: str) -> tuple[bool, bool]:
-        """Record that a call starts. Returns whether it had started before, and whether it is over."""
-        keys = Keys.of(conversation)
-        async with self._redis.pipeline() as pipeline:
-            pipeline.sadd(keys.seen, f"started:{call_id}")
-            pipeline.expire(keys.seen, self._storage.retention_s)
-            pipeline.sismember(keys.seen, f"result:{call_id}")
-            pipeline.exists(keys.meta)
-            first, _, finished, exists = await pipeline.execute()
-        return not first, bool(finished or not exists)
+        async def wake_overdue() -> None:
+            seconds, micros = await self._redis.time()
+            now_ms = seconds * 1000 + micros // 1000
+            overdue = await self._redis.zrangebyscore(
+                Keys.of(only).due if only else DUE, 0, now_ms, start=0, num=500, withscores=True
+            )
+            for name, due_at in cast(list[tuple[bytes, float]], overdue):
+                await self._wake(Conversation.parse(name.decode()), f"due:{due_at}")
+            await self._redis.zremrangebyscore(RECENT, 0, now_ms - self._storage.retention_s * 1000)
+
+        await repeat(wake_overdue, rest_s=self._storage.lease_s / 10)
+
+    async def begin_call(self, conversation: Conversation, call_id: str) -> CallStage:
+        """Record that a call starts, and return how far it had got before."""
+        stage = await self._storage.run(self._storage.scripts.begin_call, conversation, call_id, new_id())
+        return cast(CallStage, stage.decode())
 
     async def exists(self, conversation: Conversation) -> bool:
         return bool(await self._redis.exists(Keys.of(conversation).meta))

@@ -23,6 +23,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from bot.config import SetupError
+from bot.store.chores import in_background, repeat
 
 MAX_SOCKET_PATH = 100
 START_S = 120  # Long enough to load a large append-only file.
@@ -42,12 +43,11 @@ async def embedded_redis(data_dir: Path) -> AsyncIterator[str]:
         ) from None
     with users:
         await _lock(users, fcntl.LOCK_SH)
-        await server.ensure()
-        supervisor = asyncio.create_task(server.supervise())
         try:
-            yield server.url
+            await server.ensure()
+            async with in_background(repeat(server.revive, rest_s=0.5)):
+                yield server.url
         finally:
-            supervisor.cancel()
             with suppress(BlockingIOError):
                 fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 await server.stop()
@@ -62,13 +62,10 @@ class Server:
         self.url = f"unix://{quote(str(self.socket))}"
         self._child: subprocess.Popen[bytes] | None = None
 
-    async def supervise(self) -> None:
-        while True:
-            await asyncio.sleep(0.5)
-            try:
-                await self.ensure()
-            except SetupError as error:
-                log.error("%s", error)
+    async def revive(self) -> None:
+        if not self._running():
+            log.error("the embedded Redis died; starting it again (see %s)", self.folder / "server.log")
+            await self.ensure()
 
     async def ensure(self) -> None:
         if not self._running():
@@ -84,11 +81,11 @@ class Server:
         )
 
     async def stop(self) -> None:
-        with suppress(RedisError):
-            async with self._client() as redis:
-                await redis.shutdown()
-        with (self.folder / "server.lock").open("w") as lock:
-            await _lock(lock, fcntl.LOCK_EX)
+        while self._running():  # One that has only just started does not hear the first time.
+            with suppress(RedisError):
+                async with self._client() as redis:
+                    await redis.shutdown()
+            await asyncio.sleep(0.01)
 
     def _running(self) -> bool:
         if self._child:
@@ -106,29 +103,32 @@ class Server:
                 return
             program = await _find_program(self.folder.parent / "valkey")
             await _lock(lock, fcntl.LOCK_EX)
-            options = {
-                "port": 0,
-                "unixsocket": self.socket,
-                "unixsocketperm": 700,
-                "dir": self.folder,
-                "appendonly": "yes",
-                "appendfsync": "always",
-                "save": "",
-                "loglevel": "warning",
-                "logfile": "server.log",
-            }
-            # The server inherits the lock, so no second one can ever open the same files. It has a
-            # session of its own because Ctrl-C must not stop it before its users have finished.
-            self._child = await asyncio.to_thread(
-                subprocess.Popen,
-                [program, *(part for name, value in options.items() for part in (f"--{name}", str(value)))],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[lock.fileno()],
-                start_new_session=True,
-                env={},
-            )
+            self._child = self._spawn(program, lock)
+
+    def _spawn(self, program: str, lock: IO[str]) -> subprocess.Popen[bytes]:
+        options = {
+            "port": 0,
+            "unixsocket": self.socket,
+            "unixsocketperm": 700,
+            "dir": self.folder,
+            "appendonly": "yes",
+            "appendfsync": "always",
+            "save": "",
+            "loglevel": "warning",
+            "logfile": "server.log",
+            "pidfile": "server.pid",
+        }
+        # The server inherits the lock, so no second one can ever open the same files. It has a
+        # session of its own because Ctrl-C must not stop it before its users have finished.
+        return subprocess.Popen(
+            [program, *(part for name, value in options.items() for part in (f"--{name}", str(value)))],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+            env={},
+        )
 
     def _client(self) -> Redis:
         return Redis(unix_socket_path=str(self.socket), socket_timeout=5, retry=Retry(NoBackoff(), 0))

@@ -1,10 +1,16 @@
 """What an inbox holds: items on their way to the log, and input that the turn has yet to interpret."""
 
+import json
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, TypeAdapter
+from pydantic import AfterValidator, Field, TypeAdapter
 
 from bot.agent.items import Decision, Item, Message, Misdelivered, Mute, Record, Stop, ToolResult
+from bot.agent.text import clean
+
+
+def _storable(message: dict[str, Any]) -> Any:
+    return json.loads(clean(json.dumps(message, ensure_ascii=False)))
 
 
 class Post(Record):
@@ -12,7 +18,7 @@ class Post(Record):
 
     kind: Literal["post"] = "post"
     id: str
-    message: dict[str, Any]
+    message: Annotated[dict[str, Any], AfterValidator(_storable)]
     explicit: bool  # A person's mention or DM.
     asks: bool  # Explicit, or a person's reply that is not aimed at someone else.
     edit: bool = False

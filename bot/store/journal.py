@@ -13,12 +13,22 @@ from redis.asyncio import Redis
 from redis.commands.core import AsyncScript
 
 from bot.agent import revision
-from bot.agent.items import Conversation, Delivered, Item, ModelReply, Summary, TurnEnded, new_id, now
+from bot.agent.items import (
+    Conversation,
+    Delivered,
+    Item,
+    ModelReply,
+    Summary,
+    ToolResult,
+    TurnEnded,
+    new_id,
+    now,
+)
 from bot.agent.state import State
 from bot.config import SetupError
 from bot.store.entries import ENTRY, ITEM, Entry
 from bot.store.files import fields_of
-from bot.store.scripts import FORMAT, Keys, Scripts
+from bot.store.scripts import Keys, Scripts
 
 LEASE_S = 5.0
 
@@ -73,12 +83,12 @@ class Journal:
         found = await self._run(self._storage.scripts.acquire, self._lease_ms, int(even_if_idle))
         if not found:
             return False
+        if found == b"newer":
+            raise SetupError("Redis holds conversations from a newer Threadbot: upgrade this one.")
         meta, log, inbox = found
         self._meta = {
             name.decode(): value.decode() for name, value in zip(meta[::2], meta[1::2], strict=True)
         }
-        if int(self._meta["format"]) > FORMAT:
-            raise SetupError("Redis holds conversations from a newer Threadbot: upgrade this one.")
         self.state = State(self.conversation, map(ITEM.validate_json, log), int(self._meta.get("start", 0)))
         self._receive(inbox)
         return True
@@ -93,7 +103,12 @@ class Journal:
                 meta["crashes"] = ""
             if isinstance(item, Delivered):
                 meta[f"note:{item.turn}"] = ""
-        await self._commit(consumed=consumed, append=[_encode(item) for item in items], meta=meta)
+        await self._commit(
+            consumed=consumed,
+            append=[item.model_dump_json() for item in items],
+            closed_calls=[item.call_id for item in items if isinstance(item, ToolResult)],
+            meta=meta,
+        )
         for item in items:
             self.state.apply(item)
 
@@ -115,7 +130,7 @@ class Journal:
         after = [changes.get(position, item) for position, item in enumerate(items, start)]
         resume_at = max(start, revision.resume_at(after))
         await self._commit(
-            replace={position: _encode(item) for position, item in changes.items()},
+            replace={position: item.model_dump_json() for position, item in changes.items()},
             drop_files=fields_of(revision.file_ids(items) - revision.file_ids(after)),
             meta={"start": str(resume_at)},
         )
@@ -161,7 +176,14 @@ class Journal:
         return await self._storage.run(script, self.conversation, self._token, *args)
 
     async def _commit(self, **change: Any) -> None:
-        nothing = {"consumed": 0, "append": [], "replace": {}, "drop_files": [], "meta": {}}
+        nothing = {
+            "consumed": 0,
+            "append": [],
+            "replace": {},
+            "closed_calls": [],
+            "drop_files": [],
+            "meta": {},
+        }
         encoded = json.dumps(nothing | change, ensure_ascii=False) if change else ""
         async with self._lock:
             self._commits += 1
@@ -185,7 +207,3 @@ class Journal:
 async def read_log(redis: Redis, conversation: Conversation) -> list[Item]:
     stored = await redis.lrange(Keys.of(conversation).log, 0, -1)
     return await asyncio.to_thread(lambda: [ITEM.validate_json(item) for item in stored])
-
-
-def _encode(item: Item) -> str:
-    return item.model_dump_json()

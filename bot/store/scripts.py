@@ -75,6 +75,7 @@ if redis.call('EXISTS', meta) == 0 then
   redis.call('ZREM', due, id)
   return nil
 end
+if tonumber(redis.call('HGET', meta, 'format')) > format then return 'newer' end
 if owner ~= token then
   if held() or not (even_if_idle or redis.call('ZSCORE', due, id)) then return nil end
   if owner then
@@ -84,6 +85,7 @@ if owner ~= token then
   redis.call('HSET', meta, 'owner', token)
 end
 redis.call('ZADD', due, now + lease_ms, id)
+redis.call('EXPIRE', due, retention_s)
 local start = redis.call('HGET', meta, 'start') or 0
 return {redis.call('HGETALL', meta), redis.call('LRANGE', log, start, -1), redis.call('LRANGE', inbox, 0, 49)}
 """
@@ -97,11 +99,12 @@ if change ~= '' and redis.call('HGET', meta, 'commit') ~= number then
   if change.consumed > 0 then redis.call('LTRIM', inbox, change.consumed, -1) end
   for _, item in ipairs(change.append) do redis.call('RPUSH', log, item) end
   for position, item in pairs(change.replace) do redis.call('LSET', log, position, item) end
+  for _, call in ipairs(change.closed_calls) do redis.call('SADD', seen, 'result:' .. call) end
   for _, field in ipairs(change.drop_files) do redis.call('HDEL', files, field) end
   for field, value in pairs(change.meta) do
     if value == '' then redis.call('HDEL', meta, field) else redis.call('HSET', meta, field, value) end
   end
-  if #change.append > 0 then redis.call('EXPIRE', log, retention_s) end
+  if #change.append > 0 then keep() end
 end
 redis.call('ZADD', due, now + lease_ms, id)
 return redis.call('LRANGE', inbox, 0, 49)
@@ -127,9 +130,20 @@ redis.call('HINCRBY', meta, 'crashes', crashed)
 redis.call('ZADD', due, now + crashed * 500, id)
 """
 
+BEGIN_CALL = """
+local call, attempt = ARGV[3], ARGV[4]
+if redis.call('EXISTS', meta) == 0 or redis.call('SISMEMBER', seen, 'result:' .. call) == 1 then
+  return 'over'
+end
+if redis.call('SADD', seen, 'started:' .. call) == 1 then redis.call('SADD', seen, 'first:' .. attempt) end
+keep()
+return redis.call('SISMEMBER', seen, 'first:' .. attempt) == 1 and 'new' or 'started'
+"""
+
 
 class Scripts:
     def __init__(self, redis: Redis) -> None:
-        self.submit, self.acquire, self.commit, self.release, self.abandon = (
-            redis.register_script(PRELUDE + body) for body in (SUBMIT, ACQUIRE, COMMIT, RELEASE, ABANDON)
+        self.submit, self.acquire, self.commit, self.release, self.abandon, self.begin_call = (
+            redis.register_script(PRELUDE + body)
+            for body in (SUBMIT, ACQUIRE, COMMIT, RELEASE, ABANDON, BEGIN_CALL)
         )

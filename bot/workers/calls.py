@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 from bot.agent.items import Origin, ToolCall, ToolResult
 from bot.agent.text import clean
@@ -14,6 +15,7 @@ from bot.store.entries import Progress
 
 PROGRESS_EVERY_S = 1.0
 PROGRESS_CHARS = 1000
+CUT_OFF = "The worker died during this call. It may or may not have taken effect, and was not rerun."
 
 
 @dataclass(frozen=True)
@@ -21,24 +23,23 @@ class Calls:
     conversations: Conversations
     tools: Callable[[], Mapping[str, Tool]]
     redact: Redactor
+    _running: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def run(self, call_json: str, origin_json: str) -> None:
         call, origin = ToolCall.model_validate_json(call_json), Origin.model_validate_json(origin_json)
         log_context.set({"conversation": str(origin.conversation), "call": call.id})
-        started_before, over = await self.conversations.begin_call(origin.conversation, call.id)
-        if over:
-            return
-        tool = self.tools().get(call.name)
-        if not tool:
-            result = unknown_tool(call)
-        elif started_before and not tool.repeatable:
-            reason = (
-                "The worker died during this call. It may or may not have taken effect, and was not rerun."
-            )
-            result = failure(call, ToolError(reason, type="unknown"), "unknown")
-        else:
-            result = await self._execute(tool, call, origin)
-        await self.conversations.submit(origin.conversation, result, key=f"result:{call.id}")
+        # After an outage, the queue can hand a worker a call that it is still running.
+        async with self._running.setdefault(call.id, asyncio.Lock()):
+            stage = await self.conversations.begin_call(origin.conversation, call.id)
+            if stage == "over":
+                return
+            if not (tool := self.tools().get(call.name)):
+                result = unknown_tool(call)
+            elif stage == "started" and not tool.repeatable:
+                result = failure(call, ToolError(CUT_OFF, type="unknown"), "unknown")
+            else:
+                result = await self._execute(tool, call, origin)
+            await self.conversations.submit(origin.conversation, result, key=f"result:{call.id}")
 
     async def _execute(self, tool: Tool, call: ToolCall, origin: Origin) -> ToolResult:
         latest = ""

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-import os
-import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
+from typing import cast
 
 from docket import Docket, Retry, Worker
+from redis.asyncio import Redis
 
 from bot.agent.items import new_id
 from bot.store.connection import docket_url, key
@@ -63,9 +63,9 @@ class Queue:
     async def work(self, handlers: Mapping[str, Handler], *, concurrency: int, drain_s: float) -> None:
         """Run tasks until cancelled. Those still running `drain_s` later are handed to another worker."""
         self._handlers = handlers
+        await self._forget_the_dead()
         async with Worker(
             self._docket,
-            name=worker_name(os.getpid()),
             concurrency=concurrency,
             redelivery_timeout=timedelta(seconds=REDELIVERY_S),
             reconnection_delay=timedelta(seconds=0.5),
@@ -81,9 +81,17 @@ class Queue:
                 with suppress(asyncio.CancelledError):
                     await running
 
-
-def worker_name(pid: int) -> str:
-    return f"{socket.gethostname()}#{pid}"
+    async def _forget_the_dead(self) -> None:
+        """pydocket leaves a consumer in its stream for every process that has ever run."""
+        stream, group = self._docket.stream_key, self._docket.worker_group_name
+        async with self._docket.redis() as client:
+            redis = cast(Redis, client)
+            if not await redis.exists(stream) or not await redis.xinfo_groups(stream):
+                return
+            consumers, alive = await redis.xinfo_consumers(stream, group), await self.workers()
+            for consumer in consumers:
+                if not consumer["pending"] and consumer["name"].decode() not in alive:
+                    await redis.xgroup_delconsumer(stream, group, consumer["name"])
 
 
 @asynccontextmanager

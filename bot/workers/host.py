@@ -53,7 +53,7 @@ class TurnHost:
         self._journal, self._surface, self._tool_queue, self._audit = journal, surface, tool_queue, audit
         self._tasks = tasks
         self._view: View | None = None
-        self._showing: asyncio.Task[None] | None = None
+        self._showing: asyncio.Task[bool] | None = None
         self._progress: dict[str, str] = {}
 
     async def read(self) -> State:
@@ -66,7 +66,7 @@ class TurnHost:
 
     async def append(self, items: Sequence[Item]) -> None:
         for call, _ in self._results(items):
-            if call.dispatch:  # The turn has stopped waiting for it.
+            if call.dispatch or self._journal.unclean:  # A crash can lose the mark of a queued call.
                 await self._tool_queue.cancel(call.id)
         await self._record(items)
         if self._view:
@@ -130,8 +130,13 @@ class TurnHost:
         self._view = self._view or View(turn)
         self._view.turn, self._view.progress = turn, self._progress
         self._view.step()
-        if not self._showing or self._showing.done():
-            self._showing = self._tasks.create_task(self._surface.show(self._view, self._journal))
+        if not self._showing or (self._showing.done() and not self._showing.result()):
+            self._showing = self._tasks.create_task(self._show(self._view))
+
+    async def _show(self, view: View) -> bool:
+        """Returns whether the reply is final."""
+        await self._surface.show(view, self._journal)
+        return bool(view.turn.ending)
 
     def _stops(self, entry: Entry) -> bool:
         turn = self._journal.state.turn

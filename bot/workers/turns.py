@@ -10,11 +10,12 @@ from redis import RedisError
 
 from bot import metrics
 from bot.agent import loop
-from bot.agent.items import Conversation, Delivered, Misdelivered, TurnEnded
+from bot.agent.items import Conversation, Delivered, Message, Misdelivered, TurnEnded
 from bot.agent.steps import end_early
 from bot.logs import log_context
 from bot.store.audit import Audit
 from bot.store.conversations import Conversations
+from bot.store.entries import Post
 from bot.store.journal import Journal, LeaseLost
 from bot.workers.engine import Queue
 from bot.workers.host import Surface, TurnHost
@@ -69,11 +70,16 @@ class Turns:
         state = journal.state
         if turn := state.undelivered:
             await journal.append([Delivered(turn=turn.id)])
+            await self._apologise(journal)
         elif state.turn:
             await host.append(end_early(state.turn, TurnEnded(outcome="failed", note=GIVING_UP)))
-            return
-        else:
+        elif journal.inbox:
+            entry = journal.inbox[0]
             await journal.discard_entry()
+            if isinstance(entry, Message) or (isinstance(entry, Post) and entry.asks):
+                await self._apologise(journal)
+
+    async def _apologise(self, journal: Journal) -> None:
         metrics.TURNS.labels("abandoned").inc()
         await self.surface.apologise(journal, GIVING_UP)
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from aiohttp import web
-from redis import RedisError
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
@@ -15,6 +14,7 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 
 from bot.slack.api import SlackError
 from bot.slack.workspace import START_PATIENCE_S, Workspace, start_failure
+from bot.store.chores import repeat
 
 EVENTS_PATH = "/slack/events"
 PING_S = 5
@@ -48,28 +48,28 @@ class Handler(AsyncSocketModeHandler):
 
 class Socket:
     def __init__(self, app: AsyncApp, token: str, workspace: Workspace, url: str) -> None:
-        self._app, self._token, self._workspace, self._first_url = app, token, workspace, url
+        self._app, self._token, self._workspace, self._unused_url = app, token, workspace, url
         self.connected = False
 
     async def stay_connected(self, on_connect: Callable[[], None]) -> None:
-        url = self._first_url
-        while True:
-            await self._listen(url, on_connect)
-            log.warning("the connection to Slack was lost; reconnecting")
-            url = await self._next_url()
+        async def connect() -> None:
+            url, self._unused_url = self._unused_url, ""
+            try:
+                await self._listen(url or await _new_url(self._workspace, self._token), on_connect)
+                log.warning("the connection to Slack was lost; reconnecting")
+            except SlackError as error:
+                log.warning("cannot reconnect to Slack (%s); trying again", error)
+                await asyncio.sleep(2)
 
-    async def _next_url(self) -> str:
-        while True:
-            with suppress(SlackError, RedisError):
-                return await _new_url(self._workspace, self._token)
-            await asyncio.sleep(2)
+        await repeat(connect, rest_s=0.1)
 
     async def _listen(self, url: str, on_connect: Callable[[], None]) -> None:
         handler = Handler(self._app, self._token, self._workspace)
         handler.client.wss_uri = url
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(handler.client.connect(), CONNECT_S)  # type: ignore[no-untyped-call]
+                async with asyncio.timeout(CONNECT_S):
+                    await handler.client.connect()  # type: ignore[no-untyped-call]
                 self.connected = True
                 on_connect()
                 while await handler.client.is_connected():  # noqa: ASYNC110 - the SDK has no event for it
