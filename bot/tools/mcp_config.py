@@ -8,9 +8,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
-from dotenv import dotenv_values
 from pydantic import BaseModel, Field, ValidationError
 
+from bot import envfile
 from bot.config import SetupError
 
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
@@ -77,7 +77,7 @@ def read_servers(path: Path, wanted: Callable[[str], bool]) -> dict[str, ServerC
 
 
 def _parse(name: str, entry: dict[str, Any]) -> ServerConfig:
-    environment, used = dotenv_values(".env") | dict(os.environ), {}
+    environment, used = envfile.read() | dict(os.environ), {}
 
     def value_of(match: re.Match[str]) -> str:
         variable, default = match.groups()
