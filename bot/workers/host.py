@@ -58,7 +58,7 @@ class TurnHost:
 
     async def read(self) -> State:
         journal = self._journal
-        while journal.inbox and not (journal.state.turn and journal.state.turn.stop):
+        while journal.inbox and not _must_conclude(journal.state):
             await self._record(await self._interpret(journal.inbox[0]), consumed=1)
         if journal.state.turn:
             self._present(journal.state.turn)
@@ -188,6 +188,11 @@ class TurnHost:
         return [
             (call, result) for result in results if (call := self._journal.state.open_call(result.call_id))
         ]
+
+
+def _must_conclude(state: State) -> bool:
+    """Whether new input has to wait, because it belongs to the turn after this one."""
+    return bool(state.turn.stop if state.turn else state.undelivered)
 
 
 def _transient_results(state: State) -> dict[int, Item]:
