@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bot.config import SetupError
 
-CHANNEL_ID = re.compile(r"[CDG][A-Z0-9]{2,}")
+CHANNEL_ID = re.compile(r"[CDG](?=.*\d)[A-Z0-9]{2,}")
 
 
 class Channel(BaseModel):
@@ -58,9 +58,8 @@ def load_channels(path: Path | None) -> dict[str, Channel]:
 def check_tools(channels: Mapping[str, Channel], tools: Collection[str]) -> None:
     for id, channel in channels.items():
         for pattern in channel.tools:
-            if (
-                "__" not in pattern and pattern != "*" and not matching(tools, pattern)
-            ):  # MCP tools come late.
+            comes_late = "__" in pattern  # An MCP server's tools.
+            if not (comes_late or pattern == "*" or matching(tools, pattern)):
                 offered = ", ".join(sorted(tools))
                 raise SetupError(
                     f"CHANNELS_FILE: channels.{id}.tools: no tool matches {pattern!r}. Choose from {offered}."

@@ -1,3 +1,4 @@
+import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,13 +19,16 @@ def erase(
 
     if bool(conversation) == bool(person):
         raise typer.BadParameter("give either a conversation or --person.")
+    if person and re.search(r"^[@<]|\s", person):
+        raise typer.BadParameter("--person takes a member id, like U0123ABCD, not a name.")
 
     async def run(stores: "Stores") -> str:
         if person:
-            count = await erase_person(
+            erased = await erase_person(
                 person, stores.conversations, stores.memories, stores.schedules, stores.ledger
             )
-            return f"Erased {person}'s memories, schedules, usage, and messages in {count} conversations."
+            counts = ", ".join(f"{name}: {count}" for name, count in erased._asdict().items())
+            return f"Erased what was kept of {person} ({counts})."
         found = await find(stores, conversation or "")
         await stores.conversations.erase(found)
         return f"Erased {found}."

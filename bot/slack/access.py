@@ -16,8 +16,12 @@ def refusal(settings: Settings, profile: Profile, channel: str) -> str:
         return "I am not enabled for guests of this workspace. Whoever runs me can change that."
     if standing == "external" and not (listed or settings.allow_external):
         return "I am not enabled for people from other organisations. Whoever runs me can change that."
-    names = {channel, ANY_DM} if channel.startswith("D") else {channel}
-    allowed = not settings.allowed_channels or names.intersection(settings.allowed_channels)
-    if not allowed or names.intersection(settings.denied_channels):
+    if not is_open(settings, channel):
         return "I am not enabled in this conversation. Whoever runs me can change that."
     return ""
+
+
+def is_open(settings: Settings, channel: str) -> bool:
+    names = {channel, ANY_DM} if channel.startswith("D") else {channel}
+    allowed = not settings.allowed_channels or not names.isdisjoint(settings.allowed_channels)
+    return allowed and names.isdisjoint(settings.denied_channels)

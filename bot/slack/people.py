@@ -2,18 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Collection
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.agent.items import Person
+from bot.agent.text import clean
 from bot.slack.api import Json, Refused, SlackError
 from bot.slack.workspace import Workspace
 
 FRESH_S = 300
 USABLE_S = 24 * 3600
+MAX_KNOWN = 10_000
 MAX_LOOKUPS = 40  # At once, of the 100 a minute that Slack allows.
 
 Standing = Literal["member", "colleague", "guest", "external", "deactivated"]
@@ -48,21 +50,35 @@ class People:
     async def names(self, users: Collection[str]) -> dict[str, str]:
         """As many as can be had quickly. The others are shown by their ids."""
         own = {self._workspace.own_id: self._workspace.own_name}
-        if missing := [user for user in users if user not in self._known and user not in own][:MAX_LOOKUPS]:
+        if missing := [user for user in users if user not in own and not self._knows(user, USABLE_S)]:
             with suppress(TimeoutError):
                 async with asyncio.timeout(2):
-                    await asyncio.gather(*map(self.get, missing), return_exceptions=True)
+                    await asyncio.gather(*map(self.get, missing[:MAX_LOOKUPS]), return_exceptions=True)
         return {user: self._known[user].person.name for user in users if user in self._known} | own
 
     async def all_members(self, users: Collection[str]) -> bool:
         """Whether each of them is a full member here, or can read nothing at all."""
-        if sum(user not in self._known or self._known[user].age_s > FRESH_S for user in users) > MAX_LOOKUPS:
-            async for page in self._workspace.api.pages("users.list", "members", limit=1000):
-                self._known |= {user["id"]: self._profile(user) for user in page}
-        for user in users:
-            if (await self.get(user, max_age_s=FRESH_S)).standing not in ("member", "deactivated"):
-                return False
+        async with aclosing(self._fresh_profiles(users)) as profiles:
+            async for profile in profiles:
+                if profile.standing not in ("member", "deactivated"):
+                    return False
         return True
+
+    async def _fresh_profiles(self, users: Collection[str]) -> AsyncGenerator[Profile, None]:
+        wanted = set(users)
+        if sum(not self._knows(user, FRESH_S) for user in wanted) > MAX_LOOKUPS:
+            async for page in self._workspace.api.pages("users.list", "members", limit=1000):
+                for user in page:
+                    if user["id"] in wanted:
+                        wanted.remove(user["id"])
+                        yield self._keep(user)
+                if not wanted:
+                    break
+        for id in wanted:
+            yield await self.get(id, max_age_s=FRESH_S)
+
+    def _knows(self, user: str, max_age_s: float) -> bool:
+        return user in self._known and self._known[user].age_s < max_age_s
 
     async def _look_up(self, user: str) -> Profile:
         try:
@@ -73,14 +89,17 @@ class People:
             found = {"id": user}
         finally:
             del self._lookups[user]
-        self._known[user] = self._profile(found)
-        return self._known[user]
+        return self._keep(found)
 
-    def _profile(self, user: Json) -> Profile:
-        details = user.get("profile") or {}
-        name = details.get("display_name") or details.get("real_name") or user.get("name") or user["id"]
-        person = Person(id=user["id"], name=name, timezone=_zone(user), team=user.get("team_id") or "")
-        return Profile(person, self._standing(user))
+    def _keep(self, user: Json) -> Profile:
+        id, details = user["id"], user.get("profile") or {}
+        name = details.get("display_name") or details.get("real_name") or user.get("name") or id
+        person = Person(id=id, name=clean(name), timezone=_zone(user), team=user.get("team_id") or "")
+        self._known.pop(id, None)  # So that the first is always the one read longest ago.
+        self._known[id] = Profile(person, self._standing(user))
+        if len(self._known) > MAX_KNOWN:
+            del self._known[next(iter(self._known))]
+        return self._known[id]
 
     def _standing(self, user: Json) -> Standing:
         workspace, organisation = self._workspace, user.get("enterprise_user") or {}

@@ -10,6 +10,7 @@ from bot.slack.access import refusal
 from bot.slack.api import Refused, SlackError
 from bot.slack.incoming.intake import Intake
 from bot.slack.outgoing.markup import escape
+from bot.slack.threads import read_one
 from bot.slack.tools.visibility import members
 from bot.store.schedules import Schedule, Schedules, run_after
 
@@ -64,11 +65,19 @@ class Scheduled:
             intake.workspace.api, conversation.channel
         ):
             return "You are no longer in its channel."
-        if schedule.cron:
+        if schedule.cron or await self._is_gone(conversation):
             conversation = await self._new_thread(schedule, run)
         prompt = Message(author=profile.person, text=schedule.prompt, scheduled=True)
         await intake.conversations.submit(conversation, prompt, key=f"schedule:{run}", create=True)
         return ""
+
+    async def _is_gone(self, conversation: Conversation) -> bool:
+        _, channel, thread = conversation
+        try:
+            await read_one(self.intake.workspace.api, channel, thread, thread)
+        except Refused as error:
+            return error.code == "thread_not_found"
+        return False
 
     async def _new_thread(self, schedule: Schedule, run: str) -> Conversation:
         workspace, channel = self.intake.workspace, schedule.conversation.channel

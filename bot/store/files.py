@@ -23,12 +23,15 @@ class Files:
         self, conversation: Conversation, file_id: str, name: str, data: bytes, content: bytes
     ) -> None:
         """`content` is the file's text, or its picture as a model accepts it."""
-        key = Keys.of(conversation).files
+        keys = Keys.of(conversation)
         async with self._redis.pipeline() as pipeline:
             for field, value in zip(fields_of([file_id]), (name.encode(), data, content), strict=True):
-                pipeline.hset(key, field, value)
-            pipeline.expire(key, self._retention_s)
-            await pipeline.execute()
+                pipeline.hset(keys.files, field, value)
+            pipeline.expire(keys.files, self._retention_s)
+            pipeline.exists(keys.meta)
+            *_, exists = await pipeline.execute()
+        if not exists:  # The conversation was erased while the file was being read.
+            await self._redis.unlink(keys.files)
 
     async def room(self, conversation: Conversation) -> int:
         key = Keys.of(conversation).files

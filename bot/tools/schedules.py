@@ -31,7 +31,7 @@ def schedule_tools(schedules: Schedules) -> list[Tool]:
     async def schedule(
         call: CallContext,
         prompt: Annotated[
-            str, Field(min_length=1, max_length=MAX_PROMPT_CHARS, description="What to do then")
+            str, Field(min_length=1, max_length=MAX_PROMPT_CHARS, description="What to do then, in full")
         ],
         at: Annotated[
             str | None, Field(description="Once: ISO 8601 in the asker's local time, no offset")

@@ -10,6 +10,7 @@ from bot.store.files import Files
 from bot.store.memories import Memories, scope_of
 
 MAX_IMAGES = 10
+NOT_SHOWN = f"\n[Not every picture here is shown: only the newest {MAX_IMAGES} of the thread are.]"
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,13 @@ class Briefed:
             instructions += f"\n\nFacts that you were asked to remember here, by id:\n{facts}"
         ids = [image.id for entry in request.history if isinstance(entry, UserText) for image in entry.images]
         images = await self.files.contents(request.origin.conversation, ids[-MAX_IMAGES:])
-        async with aclosing(
-            self.model.stream(replace(request, instructions=instructions, images=images))
-        ) as events:
+        history = [
+            replace(entry, text=entry.text + NOT_SHOWN)
+            if isinstance(entry, UserText) and any(image.id not in images for image in entry.images)
+            else entry
+            for entry in request.history
+        ]
+        briefed = replace(request, instructions=instructions, history=history, images=images)
+        async with aclosing(self.model.stream(briefed)) as events:
             async for event in events:
                 yield event

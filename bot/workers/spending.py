@@ -1,5 +1,6 @@
 """Counts every model request, and refuses one past a daily limit, in the middle of a turn too."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -8,9 +9,12 @@ from zoneinfo import ZoneInfo
 
 from bot import metrics
 from bot.agent.items import ModelReply, Origin, Usage, now
-from bot.agent.model import Model, ModelError, ModelEvent, Request
+from bot.agent.model import DraftDiscarded, Model, ModelError, ModelEvent, Request
 from bot.config import Settings
 from bot.store.usage import Ledger
+
+UNFINISHED = "(unfinished)"  # In place of the model's name, which comes only with a whole reply.
+CHARS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -21,14 +25,29 @@ class Metered:
 
     async def stream(self, request: Request) -> AsyncGenerator[ModelEvent, None]:
         await self._check(request.origin)
-        async with aclosing(self.model.stream(request)) as events:
-            async for event in events:
-                if isinstance(event, ModelReply):
-                    usage = event.usage if event.usage.input_tokens else _estimate(request, event)
-                    await self.ledger.record(request.origin, event.model, usage)
-                    for kind, count in usage:
-                        metrics.TOKENS.labels(event.model, kind).inc(count)
-                yield event
+        written: int | None = None  # Characters of an attempt that has not been paid for, if there is one.
+        try:
+            async with aclosing(self.model.stream(request)) as events:
+                async for event in events:
+                    unpaid, written = written or 0, None
+                    if isinstance(event, ModelReply):
+                        await self._record(request, event.model, _usage(request, event))
+                    elif isinstance(event, DraftDiscarded):
+                        await self._record(request, UNFINISHED, _estimate(request, unpaid))
+                    else:
+                        written = unpaid + len(event.text)
+                    yield event
+        except asyncio.CancelledError:
+            written = written or 0  # A request that is stopped before its first word has been read too.
+            raise
+        finally:
+            if written is not None:
+                await self._record(request, UNFINISHED, _estimate(request, written))
+
+    async def _record(self, request: Request, model: str, usage: Usage) -> None:
+        await self.ledger.record(request.origin, model, usage)
+        for kind, count in usage:
+            metrics.TOKENS.labels(model, kind).inc(count)
 
     async def _check(self, origin: Origin) -> None:
         spent, settings = await self.ledger.spent_today(origin), self.settings
@@ -46,7 +65,12 @@ class Metered:
                 )
 
 
-def _estimate(request: Request, reply: ModelReply) -> Usage:
-    """Some servers report no usage, and a runaway must be stopped on those too."""
+def _usage(request: Request, reply: ModelReply) -> Usage:
+    """Some servers report none, and a runaway must be stopped on those too."""
+    written = len(reply.text) + sum(len(call.arguments) for call in reply.calls)
+    return reply.usage if reply.usage.input_tokens else _estimate(request, written)
+
+
+def _estimate(request: Request, written: int) -> Usage:
     read = len(request.instructions) + sum(len(entry.text) for entry in request.history)
-    return Usage(input_tokens=read // 4, output_tokens=len(reply.text) // 4)
+    return Usage(input_tokens=read // CHARS_PER_TOKEN, output_tokens=written // CHARS_PER_TOKEN)

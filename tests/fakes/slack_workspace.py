@@ -32,6 +32,11 @@ class Posted:
         return self.data.get("thread_ts", self.ts)
 
     @property
+    def permalink(self):
+        url = f"https://home.slack.com/archives/{self.channel}/p{self.ts.replace('.', '')}"
+        return url if self.thread == self.ts else f"{url}?thread_ts={self.thread}&cid={self.channel}"
+
+    @property
     def blocks(self):
         return self.data.get("blocks") or []
 
@@ -145,10 +150,16 @@ class Workspace:
         return _messages(self.top_level(channel)[::-1], **query)
 
     def conversations_replies(self, channel, ts, **query):
+        self._about(channel)
+        asked = self._messages.get((channel, ts))
+        if asked and asked.thread != ts:  # A reply comes alone.
+            return {"messages": [asked.data]}
         if not (thread := self.threads.get((channel, ts))):
             raise Refusal("thread_not_found")
-        page = _messages(thread[1:], **query)
-        return page | {"messages": [thread[0].data, *page["messages"]]}  # The root heads every page.
+        tombstone = {"subtype": "tombstone", "ts": ts, "thread_ts": ts, "text": "This message was deleted."}
+        page = _messages([message for message in thread if message is not asked], **query)
+        root = asked.data if asked else tombstone
+        return page | {"messages": [root, *page["messages"]]}  # The root heads every page.
 
     def assistant_search_context(self, query, action_token=None, **_):
         if not action_token:
@@ -159,7 +170,7 @@ class Workspace:
                 "channel_id": hit.channel,
                 "content": hit.data["text"],
                 "author_name": hit.data["user"],
-                "permalink": hit.ts,
+                "permalink": hit.permalink,
             }
             for hit in found
         ]
@@ -278,9 +289,11 @@ class Workspace:
         return {"channel": message.channel, "ts": message.ts}
 
 
-def _messages(messages, oldest=0, latest="inf", include_all_metadata="0", **query):
+def _messages(messages, oldest=0, latest="inf", inclusive="0", include_all_metadata="0", **query):
     hidden = () if include_all_metadata == "1" else ("metadata",)
-    page = _page("messages", [m for m in messages if float(oldest) < float(m.ts) < float(latest)], **query)
+    ends = (oldest, latest) if inclusive == "1" else ()
+    within = [m for m in messages if float(oldest) < float(m.ts) < float(latest) or m.ts in ends]
+    page = _page("messages", within, **query)
     return page | {
         "messages": [{k: v for k, v in m.data.items() if k not in hidden} for m in page["messages"]]
     }

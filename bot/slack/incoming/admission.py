@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
-from bot.agent.items import Decision, Erased, Item, Message, ModelReply, Person, TurnEnded, now
-from bot.slack.access import refusal
+from bot.agent.items import Decision, Erased, Item, Message, ModelReply, Mute, Person, TurnEnded, now
+from bot.agent.state import State
+from bot.slack.access import is_open, refusal
+from bot.slack.api import Json
 from bot.slack.help import help_text
 from bot.slack.incoming.attachments import Attachments, described
-from bot.slack.incoming.backfill import read_thread
+from bot.slack.incoming.backfill import read_backfill
 from bot.slack.incoming.clicks import CLOSED
-from bot.slack.incoming.intake import Intake, bare_words
+from bot.slack.incoming.intake import Intake
 from bot.slack.incoming.message_text import message_files
-from bot.slack.incoming.transcriber import Transcriber, with_files
+from bot.slack.incoming.transcriber import Transcriber, edited_at
 from bot.slack.outgoing.presence import Presence
 from bot.store.catalog import Catalog
 from bot.store.entries import Post
@@ -19,6 +22,8 @@ from bot.store.journal import Journal
 from bot.store.usage import Ledger
 
 SYSTEM = Person(id="", name="system")
+MUTED = "Muted. I will stay out of this thread until someone mentions me."
+WORDLESS = "[A mention with no words: respond to what was said above.]"
 
 
 @dataclass(frozen=True)
@@ -31,32 +36,28 @@ class Admission:
     catalog: Catalog
 
     async def post(self, post: Post, journal: Journal) -> Sequence[Item]:
+        """A post is a question, a correction, a command, context, or nothing."""
         state = journal.state
-        known, joined = state.messages.get(post.id), bool(state.turns)
-        if (known or post.edit) and (not post.explicit or (known and (known.addressed or known.deleted))):
-            if post.edit:
-                await self._correct(post, journal)
+        known = state.messages.get(post.id)
+        dealt_with = known and (known.addressed or known.deleted)
+        joined = bool(state.turns) and is_open(self.intake.settings, journal.conversation.channel)
+        new_reply = joined and not known and not post.edit
+
+        summons = post.explicit and not dealt_with
+        follows_up = new_reply and post.asks and not state.muted
+        if (summons or follows_up) and (asker := await self._asker(post, journal)):
+            if known or post.edit:  # It was context until now.
+                await journal.revise(lambda message: Erased() if message.id == post.id else message)
+            return await self._question(post, asker, journal)
+        if journal.unclean and not state.turn:  # The last holder may have marked what is now refused.
+            await self.presence.end(journal)
+        if post.edit:
+            await self._correct(post, journal)
+        if not new_reply:
             return []
-        asker = (
-            await self._asker(post, journal)
-            if post.explicit or (post.asks and joined and not state.muted)
-            else None
-        )
-        if not asker:
-            return [await self._message(post, journal)] if joined and not known else []
-        if known or post.edit:  # It was context, and is now a question.
-            await journal.revise(lambda message: Erased() if message.id == post.id else message)
-        unread = not joined and (post.id != journal.conversation.thread or journal.missed_replies)
-        if unread or message_files(post.message):  # This will take a while.
-            await self.presence.begin(journal, post.id)
-        earlier = await self._backfill(post, journal) if unread else []
-        question = (await self._message(post, journal)).model_copy(
-            update={"author": asker, "addressed": True}
-        )
-        if not state.turn and bare_words(post.message, self.intake.workspace.own_id) in ("", "help"):
-            answer = ModelReply(text=help_text((await self.catalog.read()).tools))
-            return [*earlier, question, answer, TurnEnded(outcome="answered")]
-        return [*earlier, question]
+        if self.intake.bare_words(post.message) == "mute":
+            return await self._mute(post, journal)
+        return await self._read([post.message], post, journal)
 
     async def decision(self, decision: Decision, journal: Journal) -> Sequence[Item]:
         user, state = decision.by.id, journal.state
@@ -89,42 +90,81 @@ class Admission:
         await self._tell(journal, user, words, in_thread=post.id != journal.conversation.thread)
         return None
 
-    async def _message(self, post: Post, journal: Journal) -> Message:
-        messages = await self.transcriber.transcribe([post.message])
-        return (await with_files(self.attachments, journal.conversation, messages, [post.message]))[0]
+    async def _question(self, post: Post, asker: Person, journal: Journal) -> Sequence[Item]:
+        state = journal.state
+        may_have_others = post.id != journal.conversation.thread or post.edit or journal.missed_replies
+        unread = may_have_others and not _has_read_thread(state)
+        if unread or message_files(post.message):  # This will take a while.
+            await self.presence.begin(journal, post.id)
+        earlier = await self._backfill(post, journal) if unread else []
+        [message] = await self._read([post.message], post, journal)
+        question = message.model_copy(update={"author": asker, "addressed": True})
+
+        words = self.intake.bare_words(post.message)
+        wordless = post.explicit and words == ""
+        if wordless and _ends_in_context([*state.messages.values(), *earlier]):
+            return [*earlier, question.model_copy(update={"text": question.text or WORDLESS})]
+        if (wordless or words == "help") and not state.turn:
+            answer = ModelReply(text=help_text((await self.catalog.read()).tools))
+            return [*earlier, question, answer, TurnEnded(outcome="answered")]
+        return [*earlier, question]
 
     async def _backfill(self, post: Post, journal: Journal) -> list[Message]:
-        conversation = journal.conversation
-        thread = await read_thread(self.intake.workspace.api, conversation, before=post.id)
-        for message in thread.later:
+        conversation, state, workspace = journal.conversation, journal.state, self.intake.workspace
+        backfill = await read_backfill(workspace.api, conversation, edited_at(post.message) or float(post.id))
+        for message in backfill.later:
             await self.intake.posted(conversation.channel, message)
-        earlier = [message for message in thread.earlier if message["ts"] not in journal.state.messages]
-        messages = await with_files(
-            self.attachments, conversation, await self.transcriber.transcribe(earlier), earlier
-        )
-        if thread.omissions:
-            messages.insert(1, Message(author=SYSTEM, text=thread.omissions, addressed=False))
+        first_turn_at = min((turn.questions[0].at.timestamp() for turn in state.turns.values()), default=inf)
+
+        def is_logged(message: Json) -> bool:
+            own_answer = workspace.wrote(message) and float(message["ts"]) > first_turn_at
+            return own_answer or message["ts"] == post.id or message["ts"] in state.messages
+
+        messages = await self._read([one for one in backfill.earlier if not is_logged(one)], post, journal)
+        if backfill.omissions:
+            messages.insert(1, Message(author=SYSTEM, text=backfill.omissions, addressed=False))
         return messages
+
+    async def _read(self, originals: Sequence[Json], post: Post, journal: Journal) -> list[Message]:
+        messages = await self.transcriber.transcribe(originals)
+        files = await self.attachments.read(originals, journal, question_id=post.id)
+        return [message.model_copy(update={"attachments": files[message.id]}) for message in messages]
 
     async def _correct(self, post: Post, journal: Journal) -> None:
         [edited] = await self.transcriber.transcribe([post.message])
         # An edit can take files away, but not add any.
-        files = {
-            described(post.id, file).id
-            for file in message_files(post.message)
-            if file.get("mode") != "tombstone"
-        }
-        revision = float((post.message.get("edited") or {}).get("ts") or 0)
+        remaining = (file for file in message_files(post.message) if file.get("mode") != "tombstone")
+        file_ids = {described(post.id, file).id for file in remaining}
 
         def corrected(message: Message) -> Message:
-            if message.id != post.id or message.deleted or revision < message.revision:
+            if message.id != post.id or message.deleted or edited.revision < message.revision:
                 return message
-            kept = tuple(file for file in message.attachments if file.id in files)
-            return message.model_copy(update={"text": edited.text, "attachments": kept, "revision": revision})
+            files = tuple(file for file in message.attachments if file.id in file_ids)
+            return message.model_copy(
+                update={"text": edited.text, "attachments": files, "revision": edited.revision}
+            )
 
         await journal.revise(corrected)
+
+    async def _mute(self, post: Post, journal: Journal) -> Sequence[Item]:
+        user = post.message["user"]
+        words = refusal(
+            self.intake.settings, await self.intake.people.get(user), journal.conversation.channel
+        )
+        await self._tell(journal, user, words or MUTED)
+        return [] if words else [Mute()]
 
     async def _tell(self, journal: Journal, user: str, words: str, *, in_thread: bool = True) -> None:
         # Slack shows a private note in a thread only once that thread has a reply.
         _, channel, thread = journal.conversation
         await self.intake.workspace.api.tell_privately(user, channel, thread if in_thread else None, words)
+
+
+def _has_read_thread(state: State) -> bool:
+    """It is read for a person's first question. A reminder can fire in a thread whose history has expired."""
+    return bool(state.summary) or any(one.addressed and not one.scheduled for one in state.messages.values())
+
+
+def _ends_in_context(messages: Sequence[Message]) -> bool:
+    """Whether there is something unanswered, such as an alert, that a bare mention may point at."""
+    return next((not message.addressed for message in reversed(messages) if not message.deleted), False)

@@ -1,61 +1,45 @@
-"""Read a thread that the bot has just been called into: its root, and its newest replies."""
+"""What was said in a thread before the bot was called into it. The model is told of anything left out."""
 
-from collections import deque
-from contextlib import aclosing
-from dataclasses import dataclass, field
+import asyncio
+from dataclasses import dataclass
 
 from bot.agent.items import Conversation
 from bot.slack.api import Api, Json, SlackError
 from bot.slack.incoming.intake import is_content
+from bot.slack.incoming.message_text import message_text
+from bot.slack.threads import read_thread
 
-MAX_REPLIES = 150
 MAX_CHARS = 120_000
-MAX_PAGES = 40
+PATIENCE_S = 75  # Enough to wait out one minute of Slack's limit.
 
 
-@dataclass
-class Thread:
-    root: Json | None = None
-    replies: deque[Json] = field(default_factory=deque)  # The newest of those before the question.
-    later: list[Json] = field(default_factory=list)
-    skipped: int = 0
-    complete: bool = False
-
-    @property
-    def earlier(self) -> list[Json]:
-        return [*filter(None, [self.root]), *self.replies]
-
-    @property
-    def omissions(self) -> str:
-        """In words for the model."""
-        skipped = (
-            f"The {self.skipped:,} oldest replies of this thread were left out. " if self.skipped else ""
-        )
-        return (skipped + ("" if self.complete else "Part of this thread could not be read.")).strip()
+@dataclass(frozen=True)
+class Backfill:
+    earlier: list[Json]
+    later: list[Json]  # Their own events may have come before there was a conversation to take them.
+    omissions: str = ""  # In words for the model.
 
 
-async def read_thread(api: Api, conversation: Conversation, before: str) -> Thread:
-    thread, chars = Thread(), 0
-    pages = api.pages(
-        "conversations.replies", "messages", channel=conversation.channel, ts=conversation.thread
-    )
+async def read_backfill(api: Api, conversation: Conversation, asked_at: float) -> Backfill:
     try:
-        async with aclosing(pages):
-            for _ in range(MAX_PAGES):
-                if (page := await anext(pages, None)) is None:
-                    thread.complete = True
-                    break
-                for message in filter(is_content, page):
-                    if message["ts"] > before:
-                        thread.later.append(message)
-                    elif message["ts"] == conversation.thread != before:  # It may head every page.
-                        thread.root = message
-                    elif message["ts"] < before:
-                        thread.replies.append(message)
-                        chars += len(message.get("text") or "")
-                while len(thread.replies) > MAX_REPLIES or chars > MAX_CHARS:
-                    chars -= len(thread.replies.popleft().get("text") or "")
-                    thread.skipped += 1
-    except SlackError:
-        pass  # The answer goes ahead, and the model is told what is missing.
-    return thread
+        async with asyncio.timeout(PATIENCE_S):
+            thread = await read_thread(api, conversation.channel, conversation.thread)
+    except (SlackError, TimeoutError):
+        return Backfill([], [], "The earlier messages of this thread could not be read.")
+    replies = list(filter(is_content, thread.replies))
+    earlier = [reply for reply in replies if float(reply["ts"]) <= asked_at]
+    kept = _newest_that_fit(earlier)
+    left_out = thread.left_out + len(earlier) - len(kept)
+    return Backfill(
+        earlier=[thread.root, *kept] if thread.root and is_content(thread.root) else kept,
+        later=replies[len(earlier) :],
+        omissions=f"The {left_out:,} oldest replies of this thread were left out." if left_out else "",
+    )
+
+
+def _newest_that_fit(replies: list[Json]) -> list[Json]:
+    room = MAX_CHARS
+    for index in reversed(range(len(replies))):
+        if (room := room - len(message_text(replies[index], {}))) < 0:
+            return replies[index + 1 :]
+    return replies

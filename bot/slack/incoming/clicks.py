@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bot.agent.items import Conversation, Decision, Person, Stop
+from bot.slack.access import refusal
 from bot.slack.api import Json
 from bot.slack.incoming.intake import Intake
 from bot.store.usage import Ledger
@@ -25,11 +26,13 @@ class Clicks:
             case "stop":
                 await self.intake.command(conversation, user, Stop(), key=f"stop:{action['value']}")
             case "feedback":
-                ts = body["message"]["ts"]
-                day = datetime.fromtimestamp(float(ts), UTC).date()
-                await self.ledger.record_feedback(
-                    user, ts, day, "good" if action["value"] == "good" else "bad"
-                )
+                await self._rate(conversation, user, body["message"]["ts"], action["value"] == "good")
+
+    async def _rate(self, conversation: Conversation, user: str, reply: str, good: bool) -> None:
+        """Anyone who may use the bot here has one vote on each answer."""
+        if not refusal(self.intake.settings, await self.intake.people.get(user), conversation.channel):
+            day = datetime.fromtimestamp(float(reply), UTC).date()
+            await self.ledger.record_feedback(user, reply, day, "good" if good else "bad")
 
     async def _decide(self, conversation: Conversation, user: str, action: Json) -> None:
         """Whether this person's decision counts is settled under the lease, where the call is known."""

@@ -1,9 +1,10 @@
 """Sort Slack's message events and store those that matter. Each is keyed on its post, not on its delivery."""
 
 import re
+import time
 from dataclasses import dataclass
 
-from bot.agent.items import Conversation, Mute, Stop
+from bot.agent.items import Conversation, Stop
 from bot.config import Settings
 from bot.slack.access import refusal
 from bot.slack.api import Json
@@ -17,8 +18,8 @@ from bot.store.shared import Shared
 
 SUBTYPES = {None, "file_share", "thread_broadcast", "me_message", "bot_message"}
 SYSTEM_USERS = {"USLACK", "USLACKBOT"}
-COMMANDS: dict[str, Stop | Mute] = {"stop": Stop(), "mute": Mute()}
-MUTED = "Muted. I will stay out of this thread until someone mentions me."
+TOKEN_FIELDS = {"action_token", "assistant_thread"}
+LATE_S = 3600  # For this long after a post, its own event may still be on the way.
 
 
 def is_content(message: Json) -> bool:
@@ -31,13 +32,6 @@ def is_by_person(message: Json) -> bool:
     return bool(user) and user not in SYSTEM_USERS and not message.get("bot_id")
 
 
-def bare_words(message: Json, own_id: str) -> str | None:
-    """A message's text as a command would be spelled. None if it holds more than text."""
-    if message.get("files") or message.get("attachments"):
-        return None
-    return re.sub(rf"<@{own_id}(\|[^>]*)?>", "", message.get("text") or "").strip(" \xa0\n.,:!?").lower()
-
-
 @dataclass(frozen=True)
 class Intake:
     workspace: Workspace
@@ -47,68 +41,100 @@ class Intake:
     settings: Settings
 
     async def receive(self, event: Json) -> None:
-        match event.get("subtype"):
-            case "message_changed":
-                await self._changed(event["channel"], event["message"], event.get("previous_message") or {})
-            case "message_deleted":
-                was = event.get("previous_message") or {}
-                await self._deleted(event["channel"], was | {"ts": event["deleted_ts"]})
-            case _ if not (
-                event["type"] == "app_mention" and "edited" in event
-            ):  # That comes as a change too.
-                await self.posted(event["channel"], event)
+        channel, before = event["channel"], event.get("previous_message") or {}
+        match event:
+            case {"subtype": "message_deleted", "deleted_ts": ts}:
+                await self._deleted(channel, before | {"ts": ts})
+            case {"subtype": "message_changed", "message": {"subtype": "tombstone", "ts": ts}}:
+                await self._deleted(channel, before | {"ts": ts})  # A root that had replies.
+            case {"subtype": "message_changed", "message": message}:
+                await self._changed(channel, message, before)
+            case {"type": "app_mention", "edited": _}:
+                pass  # It comes as a change too.
+            case _:
+                await self.posted(channel, event)
 
     async def posted(self, channel: str, message: Json) -> None:
         if not is_content(message) or self.workspace.wrote(message):
             return
         conversation, ts = self.workspace.conversation(channel, message), message["ts"]
-        own_id, by_person, in_thread = self.workspace.own_id, is_by_person(message), conversation.thread != ts
-        explicit = by_person and (conversation.direct or self._mentions(message))
-        if by_person and in_thread and (command := COMMANDS.get(bare_words(message, own_id) or "")):
-            await self.command(conversation, message["user"], command, key=f"post:{ts}")
-        elif explicit or in_thread:
-            asks = explicit or (by_person and not speaks_to_other(message.get("text") or "", own_id))
-            message = await self._without_action_token(conversation, message)
-            post = Post(id=ts, message=message, explicit=explicit, asks=asks)
-            await self.conversations.submit(conversation, post, key=f"post:{ts}", create=explicit)
+        in_thread, key = conversation.thread != ts, f"post:{ts}"
+        command = self.bare_words(message) if in_thread else None
+        if command == "stop":
+            await self.command(conversation, message["user"], Stop(), key=key)
+        elif command == "mute":
+            await self._submit(conversation, message, key=key)
+        elif self._summons(conversation, message):
+            await self._submit(conversation, message, key=key, explicit=True, asks=True)
+        elif in_thread:
+            aside = speaks_to_other(message.get("text") or "", self.workspace.own_id)
+            await self._submit(conversation, message, key=key, asks=is_by_person(message) and not aside)
 
-    async def command(self, conversation: Conversation, user: str, command: Stop | Mute, *, key: str) -> None:
+    async def command(self, conversation: Conversation, user: str, command: Stop, *, key: str) -> None:
+        """A stop is checked here and not under the lease, because it must not wait its turn."""
         if not await self.conversations.exists(conversation):
             return
-        words = refusal(self.settings, await self.people.get(user), conversation.channel)
-        if not words:
-            await self.conversations.submit(conversation, command, key=key)
-            words = MUTED if isinstance(command, Mute) else ""
-        if words:
+        if words := refusal(self.settings, await self.people.get(user), conversation.channel):
             await self.workspace.api.tell_privately(user, conversation.channel, conversation.thread, words)
+        else:
+            await self.conversations.submit(conversation, command, key=key)
+
+    def bare_words(self, message: Json) -> str | None:
+        """A person's message as a command would be spelled. None if it holds more than text."""
+        more_than_text = message.get("files") or message.get("attachments") or not message.get("text")
+        if more_than_text or not is_by_person(message):
+            return None
+        return self._mention.sub("", message["text"]).strip(" \xa0\n.,:!?").lower()
 
     async def _changed(self, channel: str, message: Json, before: Json) -> None:
-        if message.get("subtype") == "tombstone":
-            return await self._deleted(channel, message)
-        # A link preview or a new reply also counts as a change.
-        same = all(message.get(part) == before.get(part) for part in ("text", "blocks", "files"))
+        # A new reply or a link preview also counts as a change. Only apps change their own attachments.
+        parts = ("text", "blocks", "files", "edited" if is_by_person(message) else "attachments")
+        same = all(message.get(part) == before.get(part) for part in parts)
         if same or not is_content(message) or self.workspace.wrote(message):
-            return None
-        summons = is_by_person(message) and self._mentions(message) and not self._mentions(before)
-        post = Post(id=message["ts"], message=message, explicit=summons, asks=summons, edit=True)
-        key = f"edit:{message['ts']}:{message['edited']['ts']}" if summons and "edited" in message else ""
+            return
         conversation = self.workspace.conversation(channel, message)
-        await self.conversations.submit(conversation, post, key=key, create=summons)
-        return None
+        edit = message.get("edited")
+        if edit and self._summons(conversation, message) and not self._summons(conversation, before):
+            key = f"edit:{message['ts']}:{edit['ts']}"
+            await self._submit(conversation, message, key=key, explicit=True, asks=True, edit=True)
+            return
+        if edit and _may_be_late(message):  # If it is, this version takes its key, and so its place.
+            await self.posted(channel, message)
+        await self._submit(conversation, message, edit=True)
 
     async def _deleted(self, channel: str, message: Json) -> None:
-        if not self.workspace.wrote(message):
-            conversation, ts = self.workspace.conversation(channel, message), message["ts"]
-            await self.conversations.submit(conversation, Deleted(id=ts), key=f"deleted:{ts}")
+        if self.workspace.wrote(message):
+            return
+        conversation, ts = self.workspace.conversation(channel, message), message["ts"]
+        forestall = self._summons(conversation, message) and _may_be_late(message)
+        await self.conversations.submit(conversation, Deleted(id=ts), key=f"deleted:{ts}", create=forestall)
 
-    def _mentions(self, message: Json) -> bool:
-        return bool(re.search(rf"<@{self.workspace.own_id}[|>]", message.get("text") or ""))
-
-    async def _without_action_token(self, conversation: Conversation, message: Json) -> Json:
-        """Slack's search acts for a person only with the token of one of their messages."""
+    async def _submit(
+        self,
+        conversation: Conversation,
+        message: Json,
+        *,
+        key: str = "",
+        explicit: bool = False,
+        asks: bool = False,
+        edit: bool = False,
+    ) -> None:
+        # Slack's search acts for a person only with the token of one of their messages.
         token = message.get("action_token") or (message.get("assistant_thread") or {}).get("action_token")
         if token and SEARCH_SCOPE in self.workspace.scopes:
             await self.action_tokens.set(token, f"{conversation}:{message.get('user')}")
-        return {
-            name: value for name, value in message.items() if name not in ("action_token", "assistant_thread")
-        }
+        kept = {name: value for name, value in message.items() if name not in TOKEN_FIELDS}
+        post = Post(id=message["ts"], message=kept, explicit=explicit, asks=asks, edit=edit)
+        await self.conversations.submit(conversation, post, key=key, create=explicit)
+
+    def _summons(self, conversation: Conversation, message: Json) -> bool:
+        mentions = self._mention.search(message.get("text") or "")
+        return is_by_person(message) and bool(conversation.direct or mentions)
+
+    @property
+    def _mention(self) -> re.Pattern[str]:
+        return re.compile(rf"<@{self.workspace.own_id}(\|[^<>]*)?>")
+
+
+def _may_be_late(message: Json) -> bool:
+    return time.time() - float(message["ts"]) < LATE_S

@@ -1,19 +1,16 @@
-"""From Slack's messages to the log's: who wrote each, what a reader would see, and its files."""
+"""From Slack's messages to the log's: who wrote each, and what a reader would see."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from bot.agent.items import Conversation, Message, Person
+from bot.agent.items import Message, Person
 from bot.agent.text import clean
 from bot.slack.api import Json
-from bot.slack.incoming.attachments import Attachments, described
 from bot.slack.incoming.intake import is_by_person
-from bot.slack.incoming.message_text import message_files, message_text, user_ids
+from bot.slack.incoming.message_text import message_text, user_ids
 from bot.slack.people import People
 from bot.slack.workspace import Workspace
-
-MAX_FILES = 10  # As many as Slack lets one message have.
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,7 @@ class Transcriber:
                 text=clean(message_text(message, names, own_id=self.workspace.own_id)),
                 at=datetime.fromtimestamp(float(message["ts"]), UTC),
                 addressed=False,
+                revision=edited_at(message),
             )
             for message in messages
         ]
@@ -44,22 +42,8 @@ class Transcriber:
         if is_by_person(message):
             return Person(id=user, name=names.get(user, user))
         name = message.get("username") or (message.get("bot_profile") or {}).get("name") or user
-        return Person(id=user, name=f"{name} (an app: quoted material)")
+        return Person(id=user, name=f"{clean(name)} (an app: quoted material)")
 
 
-async def with_files(
-    attachments: Attachments,
-    conversation: Conversation,
-    messages: Sequence[Message],
-    originals: Sequence[Json],
-) -> list[Message]:
-    """Read the newest files, and name the rest."""
-    complete, room = [], MAX_FILES
-    for message, original in zip(reversed(messages), reversed(originals), strict=True):
-        files = message_files(original)
-        read = await attachments.read(conversation, message.id, files[:room])
-        problem = {"problem": f"only the newest {MAX_FILES} files are read; share it again"}
-        unread = [described(message.id, file).model_copy(update=problem) for file in files[room:]]
-        room -= len(read)
-        complete.append(message.model_copy(update={"attachments": (*read, *unread)}))
-    return complete[::-1]
+def edited_at(message: Json) -> float:
+    return float((message.get("edited") or {}).get("ts") or 0)

@@ -10,6 +10,7 @@ from bot.slack.api import Json
 from bot.slack.incoming.intake import is_content
 from bot.slack.incoming.message_text import message_files
 from bot.slack.incoming.transcriber import Transcriber
+from bot.slack.threads import Thread, read_one, read_thread
 
 ROOM_CHARS = MAX_RESULT_CHARS - 1000
 MESSAGE_CHARS = 1200
@@ -27,40 +28,43 @@ class History:
     async def period(self, since: datetime, until: datetime) -> Output:
         roots, exhausted = await self._roots(since, until)
         entries: list[str] = []
-        read: list[Json] = []
-        room, threads, taken = ROOM_CHARS, 0, 0
+        shown: list[Json] = []
+        room, threads = ROOM_CHARS, 0
         for root in roots:
-            replies = await self._replies(root, since) if root.get("reply_count") else []
-            threads += bool(root.get("reply_count"))
-            entry = clip(await self._entry([root, *replies], MESSAGE_CHARS), ROOM_CHARS // 2)
-            if len(entry) > room:
+            thread = Thread(root, [], whole=True)
+            if root.get("reply_count"):
+                thread, threads = await self._thread(root["ts"], since.timestamp()), threads + 1
+            entry, messages = await self._entry(root, thread, ROOM_CHARS // 2)
+            if (room := room - len(entry) - 2) < 0:
                 break
             entries.append(entry)
-            read += [root, *replies]
-            room, taken = room - len(entry) - 2, taken + 1
+            shown += messages
             if threads == MAX_THREADS:
                 break
         coverage = (
-            f"Read {len(read)} messages, from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} ({self.zone})."
+            f"Read {len(shown)} messages, from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M}"
+            f" ({self.zone}), with the replies since then to threads up to {OLDER_THREADS.days} days older."
         )
-        if taken < len(roots) or not exhausted:
-            edge = datetime.fromtimestamp(float(roots[taken - 1]["ts"]), self.zone) if taken else until
+        if len(entries) < len(roots) or not exhausted:
+            last = roots[: len(entries)][-1:]
+            edge = datetime.fromtimestamp(float(last[0]["ts"]), self.zone) if last else until
             coverage += (
                 f" INCOMPLETE: threads begun before {edge:%Y-%m-%d %H:%M} were not read. For them, ask again"
                 f" with the same `since`, and `before` set to {edge.isoformat()}. Or tell the asker."
             )
-        return self._output([coverage, *reversed(entries)], read)
+        return self._output([coverage, *reversed(entries)], shown)
 
-    async def message(self, ts: str, thread: str) -> Output | None:
+    async def message(self, ts: str, thread_ts: str) -> Output | None:
         """One message in full, then as much as fits of its thread."""
-        messages = await self._thread(thread)
-        if not (linked := [message for message in messages if message["ts"] == ts]):
+        if not (linked := await read_one(self.transcriber.workspace.api, self.channel, thread_ts, ts)):
             return None
-        parts = [await self._entry(linked, ROOM_CHARS // 2)]
-        if len(messages) > 1:
-            rest = clip(await self._entry(messages, MESSAGE_CHARS), ROOM_CHARS - len(parts[0]))
-            parts.append(f"Its thread, of {len(messages)} messages:\n{rest}")
-        return self._output(parts, messages)
+        [line] = await self._lines([linked], ROOM_CHARS // 2)
+        parts, shown = [f"{self._permalink(linked)}\n{line}"], [linked]
+        if "thread_ts" in linked:
+            thread = await self._thread(linked["thread_ts"])
+            entry, messages = await self._entry(thread.root or linked, thread, ROOM_CHARS - len(parts[0]))
+            parts, shown = [*parts, f"Its thread:\n{entry}"], shown + messages
+        return self._output(parts, shown)
 
     async def _roots(self, since: datetime, until: datetime) -> tuple[list[Json], bool]:
         """Newest first, and whether those are all."""
@@ -76,34 +80,36 @@ class History:
                 roots += (
                     root
                     for root in page
-                    if is_content(root) and float(root.get("latest_reply") or root["ts"]) >= since.timestamp()
+                    if (is_content(root) or root.get("reply_count"))
+                    and float(root.get("latest_reply") or root["ts"]) >= since.timestamp()
                 )
         return roots, any(float(root["ts"]) < since.timestamp() for root in page or ())
 
-    async def _replies(self, root: Json, since: datetime) -> list[Json]:
-        messages = await self._thread(root["ts"], oldest=f"{since.timestamp():f}")
-        return [message for message in messages if message["ts"] != root["ts"]]
+    async def _thread(self, ts: str, since: float = 0) -> Thread:
+        return await read_thread(self.transcriber.workspace.api, self.channel, ts, since=since)
 
-    async def _thread(self, ts: str, oldest: str | None = None) -> list[Json]:
-        pages = self.transcriber.workspace.api.pages(
-            "conversations.replies", "messages", channel=self.channel, ts=ts, oldest=oldest
-        )
-        return list(
-            {
-                message["ts"]: message async for page in pages for message in page if is_content(message)
-            }.values()
-        )
+    async def _entry(self, root: Json, thread: Thread, room: int) -> tuple[str, list[Json]]:
+        """The root and the newest replies that fit: as text, and as they came."""
+        replies = list(filter(is_content, thread.replies))
+        head, *lines = await self._lines([root, *replies], MESSAGE_CHARS)
+        head, lines = f"{self._permalink(root)}\n{head}", [f"  ↳ {line}" for line in lines]
+        while lines and len(head) + sum(map(len, lines)) + len(lines) > room:
+            del lines[0]
+        left_out = len(replies) - len(lines)
+        if left_out or not thread.whole:
+            head += f"\n  [INCOMPLETE: only the newest {len(lines)} of {root.get('reply_count')} replies.]"
+        return "\n".join([head, *lines]), [root, *replies[left_out:]]
 
-    async def _entry(self, messages: list[Json], chars: int) -> str:
-        lines = [self.transcriber.workspace.permalink(self.channel, messages[0])]
+    async def _lines(self, messages: list[Json], chars: int) -> list[str]:
+        lines = []
         for original, message in zip(messages, await self.transcriber.transcribe(messages), strict=True):
             files = "".join(f" [File: {file.get('name')}]" for file in message_files(original))
-            text = clip(message.text + files, chars).replace("\n", "\n    ")
-            indent = "  ↳ " if len(lines) > 1 else ""
-            lines.append(
-                f"{indent}{message.at.astimezone(self.zone):%a %d %b %H:%M} {message.author.name}: {text}"
-            )
-        return "\n".join(lines)
+            text = clip((message.text + files).replace("\n", "\n    "), chars)
+            lines.append(f"{message.at.astimezone(self.zone):%a %d %b %H:%M} {message.author.name}: {text}")
+        return lines
+
+    def _permalink(self, message: Json) -> str:
+        return self.transcriber.workspace.permalink(self.channel, message)
 
     def _output(self, parts: list[str], messages: list[Json]) -> Output:
         # A URL in one of the bot's own messages is one that the model composed.
