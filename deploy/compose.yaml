@@ -11,7 +11,7 @@ x-threadbot: &threadbot
   depends_on:
     redis: {condition: service_healthy}
   restart: unless-stopped
-  stop_grace_period: 30s  # A worker gives its running calls 20 s.
+  stop_grace_period: 30s  # Work under way is given up to 25 s.
   init: true
   read_only: true
   tmpfs: [/tmp]

@@ -1,7 +1,8 @@
 """Every check in turn. One that fails does not stop the others."""
 
-from collections import Counter
+import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import replace
 
 from redis import RedisError
@@ -13,6 +14,8 @@ from bot.app.tooling import open_tools
 from bot.channels import load_channels
 from bot.config import Settings
 from bot.logs import Redactor
+
+MCP_PATIENCE_S = 60  # A server may be downloaded as it starts.
 
 
 async def examine(settings: Settings) -> AsyncIterator[Finding]:
@@ -60,14 +63,16 @@ async def _tools(settings: Settings, stores: Stores) -> AsyncIterator[Finding]:
     """Those that a worker on this machine would have."""
     async with open_tools(settings, stores) as toolbox:
         redact = Redactor(toolbox.secrets)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(MCP_PATIENCE_S):
+                for server in toolbox._servers:
+                    await server.tried.wait()
         if toolbox.sandbox:
             yield Finding(
                 "Sandbox", "ok", f"ran a command; network {'on' if settings.sandbox_network else 'off'}"
             )
-        for name, reason in toolbox.off.items():
-            if name == "bash":
-                yield Finding("Sandbox", "warn", f"bash is off. {reason}")
-            else:
-                yield Finding("MCP", "FAIL", redact(f"{name}: {reason}"))
-        for server, count in Counter(name.split("__")[0] for name in toolbox.tools if "__" in name).items():
-            yield Finding("MCP", "ok", f"{server}: {count} tools")
+        elif reason := toolbox.off.get("bash"):
+            yield Finding("Sandbox", "warn", f"bash is off. {reason}")
+        for server in toolbox._servers:
+            words = redact(server.problem) or f"{len(server.tools)} tools"
+            yield Finding("MCP", "FAIL" if server.problem else "ok", f"{server.name}: {words}")
