@@ -22,6 +22,7 @@ class FakeSlack(Workspace):
         super().__init__()
         self.rate_factor = rate_factor
         self.latency_s = latency_s  # Of a call, half each way.
+        self.retry_after_s = 1  # Of a RATE_LIMITED fault. Until then, the method stays closed.
         self.scopes = []  # As auth.test reports them.
         self.calls = []  # Method and arguments.
         self.refusals = Counter()
@@ -177,7 +178,13 @@ class FakeSlack(Workspace):
         return response
 
     def _respond(self, method, arguments, fault):
-        if wait_s := 1 if fault == RATE_LIMITED else self._rates.wait_s(method, arguments.get("channel")):
+        if (
+            wait_s := self.retry_after_s
+            if fault == RATE_LIMITED
+            else self._rates.wait_s(method, arguments.get("channel"))
+        ):
+            if fault == RATE_LIMITED:
+                self._rates.close(method, wait_s)
             self.refusals[RATE_LIMITED] += 1
             headers = {"Retry-After": str(math.ceil(wait_s))}
             return web.json_response({"ok": False, "error": RATE_LIMITED}, status=429, headers=headers)

@@ -14,6 +14,7 @@ TIERS = {
 }
 PER_MINUTE = {method: calls for calls, methods in TIERS.items() for method in methods.split()}
 POST_BURST = 4
+CLOCK_SLACK_S = 0.01  # Redis counts in whole milliseconds.
 STREAM_BYTES = 11_000
 EMOJI, SHORTCODE = re.compile("[\U0001f300-\U0001faff]"), ":slightly_smiling_face:"
 FENCED = re.compile(r"^(`{3,}).*?^\1", re.MULTILINE | re.DOTALL)
@@ -29,6 +30,10 @@ class Rates:
     def __init__(self, factor):
         self.factor = factor
         self._calls = defaultdict(deque)
+        self._closed_until = defaultdict(float)
+
+    def close(self, method, seconds):
+        self._closed_until[method] = time.monotonic() + seconds - CLOCK_SLACK_S
 
     def wait_s(self, method, channel):
         """Counts the call if it may go ahead."""
@@ -36,6 +41,8 @@ class Rates:
         if method == "chat.postMessage":
             windows.append((channel, POST_BURST, POST_BURST - 1))
         now = time.monotonic()
+        if now < self._closed_until[method]:
+            return self._closed_until[method] - now
         for name, calls, seconds in windows:
             recent = self._calls[name]
             while recent and recent[0] <= now - seconds:

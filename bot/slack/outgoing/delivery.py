@@ -94,7 +94,8 @@ class Delivery:
         budget = await self._api.budgets.balance(self._edits)
         if self._receipt.stream:
             appends = await self._api.budgets.balance(self._api.limit("chat.appendStream"))
-            return budget._replace(spare=appends.spare)
+            if appends.spare > 0:  # Otherwise editing will take over.
+                return budget._replace(spare=appends.spare)
         return budget
 
     async def _mark(self) -> None:

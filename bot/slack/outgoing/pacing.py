@@ -32,6 +32,8 @@ class Shown(NamedTuple):
 
 def words_due(shown: Shown, waiting_since: float, budget: Balance) -> float:
     """When to show text that has been waiting since then."""
+    if shown.at and budget.spare <= 0:  # The first write is a post, which costs no edit.
+        return inf
     if not shown.began:
         return waiting_since + (0.04 if _plentiful(budget) else 0.7 if _comfortable(budget) else 1.4)
     age_s = shown.at - shown.began
