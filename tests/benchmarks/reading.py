@@ -16,8 +16,6 @@ FIRST_WORD_S, WORDS_PER_S = 0.4, 60  # The model.
 READ_PER_S = 15
 PATIENCE_S = 65  # For the last word, once the model has written it. Slack's window is a minute.
 VOCABULARY = ["a", "we", "to", "of", "the", "and", "with", "that", "build", "later", "review", "deployment"]
-    ["a", "we", "to", "of", "the", "and", "for", "can", "with", "that", "build", "check", "later", "review", "release", "because", "deployment"]
-)
 
 
 @dataclass(frozen=True)
