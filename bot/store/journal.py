@@ -30,7 +30,7 @@ from bot.store.entries import ENTRY, ITEM, Entry
 from bot.store.files import fields_of
 from bot.store.scripts import Keys, Scripts
 
-LEASE_S = 5.0
+LEASE_S = 4.0
 
 
 class LeaseLost(Exception):

@@ -43,6 +43,10 @@ local owner = redis.call('HGET', meta, 'owner')
 local function held()
   return owner and tonumber(redis.call('ZSCORE', due, id) or 0) > now
 end
+local function renew(lease_ms)
+  redis.call('ZADD', due, now + lease_ms, id)
+  redis.call('HDEL', meta, 'lapsed')
+end
 local function keep()
   for _, name in ipairs({{meta, inbox, log, seen, files, due}}) do redis.call('EXPIRE', name, retention_s) end
 end
@@ -79,12 +83,17 @@ if tonumber(redis.call('HGET', meta, 'format')) > format then return 'newer' end
 if owner ~= token then
   if held() or not (even_if_idle or redis.call('ZSCORE', due, id)) then return nil end
   if owner then
+    -- It may be Redis that was away, and not the owner: give that a moment to renew.
+    if redis.call('HSETNX', meta, 'lapsed', 1) == 1 then
+      redis.call('ZADD', due, now + lease_ms / 5, id)
+      return nil
+    end
     redis.call('HSET', meta, 'unclean', 1)
     redis.call('HINCRBY', meta, 'crashes', 1)
   end
   redis.call('HSET', meta, 'owner', token)
 end
-redis.call('ZADD', due, now + lease_ms, id)
+renew(lease_ms)
 redis.call('EXPIRE', due, retention_s)
 local start = redis.call('HGET', meta, 'start') or 0
 return {redis.call('HGETALL', meta), redis.call('LRANGE', log, start, -1), redis.call('LRANGE', inbox, 0, 49)}
@@ -106,7 +115,7 @@ if change ~= '' and redis.call('HGET', meta, 'commit') ~= number then
   end
   if #change.append > 0 then keep() end
 end
-redis.call('ZADD', due, now + lease_ms, id)
+renew(lease_ms)
 return redis.call('LRANGE', inbox, 0, 49)
 """
 

@@ -37,7 +37,11 @@ class Queue:
                 raise
 
         async def timer(name: str, *arguments: str, retry: Retry = UNTIL_DONE) -> None:
-            await task(name, *arguments)
+            try:
+                await self._handlers[name](*arguments)
+            except Exception:
+                log.warning("timer %s will be tried again", name, exc_info=True)
+                raise
 
         docket.register(task)
         docket.register(timer)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from bot.workers.turns import GIVING_UP
 from tests.chaos.oracle import ANSWER, ANSWERED
 from tests.processes.errands import runs
 
@@ -28,15 +29,19 @@ def audit(slack, model, oracle, threads):
 
 
 def explanations(slack, question):
-    """Finished replies that say why there is no answer."""
-    return [reply for reply in slack.replies(question) if reply.notes and "Stop" not in reply.buttons]
+    """Replies that were finished after this question, and say why there is no answer."""
+    thread = slack.threads[question.channel, question.thread]
+    later = (reply for reply in thread if reply.versions and reply.versions[-1][0] > question.at)
+    return [
+        reply for reply in later if reply.words == GIVING_UP or (reply.notes and "Stop" not in reply.buttons)
+    ]
 
 
 def _audit_thread(slack, oracle, questions):
     root = next(iter(questions.values()))
     replies = slack.replies(root)
     place = f"{root.channel}:{root.ts}"
-    text = " ".join(" ".join(reply.words for reply in replies).split())
+    text = " ".join(" ".join(reply.words for reply in replies if reply.words != GIVING_UP).split())
     whole = [found[0] for found in ANSWER.finditer(text) if found[0] == oracle.answers[int(found[1])]]
     answered = Counter(ANSWERED.findall(" ".join(whole)))
     for id, question in questions.items():

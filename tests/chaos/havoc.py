@@ -11,13 +11,13 @@ PAST_THE_LEASE_S = 9
 
 
 class Havoc:
-    def __init__(self, cluster, random, *, servers, workers):
+    def __init__(self, cluster, random, *, servers, workers, spared):
         self.faults = Counter()
         self.crashes = []  # The log of each process that ended of itself, after it had started.
         self._cluster, self._random = cluster, random
         self._roles = [SERVE] * servers + [WORKER] * workers
         self._processes = [cluster.spawn(*role) for role in self._roles]
-        self._harmed = set()
+        self._harmed, self._spared = set(), spared
 
     async def ready(self):
         for role, process in zip(self._roles, self._processes, strict=True):
@@ -28,7 +28,7 @@ class Havoc:
             for index, (role, process) in enumerate(zip(self._roles, self._processes, strict=True)):
                 if process.status is not None:
                     if process not in self._harmed and _greeting(role) in process.log.read_text():
-                        self.crashes.append(process.log.name)
+                        self.crashes.append(f"{process.log.name}, with status {process.status}")
                     self._processes[index] = self._cluster.spawn(*role)
             await asyncio.sleep(0.5)
 
@@ -60,7 +60,7 @@ class Havoc:
         """One that is at work, if any is: there is nothing to learn from killing one that is loading."""
         found = [p for r, p in zip(self._roles, self._processes, strict=True) if r == role]
         fit = [p for p in found if p not in self._harmed and _greeting(role) in p.log.read_text()]
-        victim = self._random.choice(fit) if fit else None
+        victim = self._random.choice(fit) if len(fit) > self._spared else None
         self._harmed.add(victim)
         return victim
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from random import Random
 from statistics import median
 
-from bot.store.chores import in_background, repeat
+from bot.store.chores import in_background
 from bot.store.scripts import DUE
 from tests.chaos.audit import KINDS, audit, explanations
 from tests.chaos.havoc import Havoc
@@ -16,7 +16,6 @@ from tests.chaos.oracle import Oracle
 from tests.fakes.slack_workspace import BOT
 from tests.processes.cluster import open_cluster
 
-RESEND_S = 3
 PATIENCE_S = 20  # Of a person, before they write again.
 SETTLE_S = 90
 QUIET_S = 3
@@ -31,6 +30,7 @@ class Plan:
     model_api: str = "responses"
     servers: int = 3
     workers: int = 2
+    spared: int = 1  # Working processes of each role that no fault may take.
     think_s: float = 6.0
     fault_every_s: float = 3.0
 
@@ -67,11 +67,12 @@ async def run(plan, folder):
         }
         oracle = Oracle(Random(f"{plan.seed} model"), folder)
         model.respond, oracle.fault_rate = oracle.respond, 0.08
-        havoc = Havoc(cluster, Random(f"{plan.seed} havoc"), servers=plan.servers, workers=plan.workers)
+        fleet = {"servers": plan.servers, "workers": plan.workers, "spared": plan.spared}
+        havoc = Havoc(cluster, Random(f"{plan.seed} havoc"), **fleet)
         await havoc.ready()
         began, done = time.monotonic(), asyncio.Event()
         threads = [{} for _ in range(plan.threads)]
-        async with in_background(havoc.restart_the_dead(), repeat(slack.retry, rest_s=RESEND_S)):
+        async with in_background(havoc.restart_the_dead()):
             slack.fault = havoc.slack_fault
             striking = asyncio.create_task(havoc.strike(plan.fault_every_s, done))
             await asyncio.gather(*(_talk(plan, slack, oracle, *thread) for thread in enumerate(threads)))

@@ -12,11 +12,13 @@ from pathlib import Path
 
 from bot.app.stores import open_stores
 from bot.config import Settings
+from bot.store.chores import in_background, repeat
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.scenarios.world import World, until
 
 PATIENCE_S = 60  # A loaded machine takes a while to start a process.
+RESEND_S = 3  # How often Slack sends again what was not acknowledged.
 TOOLS = Path(__file__).with_name("errands.py")
 
 
@@ -79,7 +81,7 @@ class Cluster(World):
     def spawn(self, *arguments):
         settings = {name.upper(): str(value) for name, value in self.options.items() if value}
         process = Process(
-            [sys.executable, "-m", "bot", *arguments],
+            [sys.executable, "-X", "faulthandler", "-m", "bot", *arguments],
             self.folder / f"{len(self.started):03}-{arguments[0]}.log",
             cwd=self.folder,
             env={"PATH": os.environ["PATH"], "PYTHONPATH": str(Path(__file__).parents[2]), **settings},
@@ -118,6 +120,7 @@ async def open_cluster(folder, **slack_options):
     async with AsyncExitStack() as stack:
         slack = await stack.enter_async_context(FakeSlack(rate_factor=100, **slack_options).serve())
         model = await stack.enter_async_context(FakeModel().serve())
+        await stack.enter_async_context(in_background(repeat(slack.retry, rest_s=RESEND_S)))
         redis = RealRedis(folder)
         await redis.start()
         stack.push_async_callback(redis.kill)

@@ -93,10 +93,11 @@ async def test_sigterm_hands_a_long_answer_over(cluster):
 async def test_a_stop_that_another_server_hears_closes_the_stream(cluster):
     await cluster.serve("--no-worker")
     question, reply, _ = await half_answered(cluster)
-    cluster.slack.deaf.update(cluster.slack.sockets)
     await cluster.serve("--no-worker")
 
+    answering = cluster.slack.sockets.pop(0)
     await cluster.reply(question, "stop")
+    cluster.slack.sockets.append(answering)
 
     await until(lambda: reply.notes == ["Stopped."])
     assert FIRST.startswith(reply.words)

@@ -41,8 +41,11 @@ async def conversations(redis, woken):
     return conversations
 
 
-async def lapse(redis, conversation=THREAD):
-    await redis.zadd(Keys.of(conversation).due, {str(conversation): 1})
+async def lapse(conversations, redis):
+    """The lease runs out, and someone finds it so."""
+    await redis.zadd(DUE, {str(THREAD): 1})
+    async with conversations.lease(THREAD) as finder:
+        assert not finder
 
 
 async def test_a_duplicate_stores_nothing_but_still_wakes(conversations, woken):
@@ -61,7 +64,8 @@ async def test_a_conversation_has_one_holder_at_a_time(conversations):
 
 async def test_a_holder_that_was_replaced_can_change_nothing(conversations, redis):
     async with conversations.lease(THREAD) as old:
-        await lapse(redis)
+        await lapse(conversations, redis)
+        await redis.zadd(DUE, {str(THREAD): 1})
         async with conversations.lease(THREAD) as new:
             for write in (old.append([message("stale")], consumed=1), old.save_note("reply", "stale")):
                 with pytest.raises(LeaseLost):
@@ -76,13 +80,13 @@ async def test_a_holder_that_was_replaced_can_change_nothing(conversations, redi
     assert not await redis.hget(Keys.of(THREAD).meta, "note:reply")
 
 
-async def test_a_lapsed_lease_that_nobody_took_goes_on(conversations, redis):
+async def test_a_holder_that_only_lost_redis_keeps_its_lease_each_time(conversations, redis):
     async with conversations.lease(THREAD) as journal:
-        await lapse(redis)
-        await journal.append([message("late")])
+        for text in ("one", "two"):
+            await lapse(conversations, redis)
+            await journal.append([message(text)])
 
-        async with conversations.lease(THREAD) as other:
-            assert not other
+    assert len(await conversations.log(THREAD)) == 2
 
 
 async def test_input_that_lands_as_the_holder_lets_go_is_not_stranded(conversations, redis, woken):

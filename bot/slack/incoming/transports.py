@@ -25,7 +25,11 @@ log = logging.getLogger(__name__)
 
 def events_route(app: AsyncApp) -> web.RouteDef:
     async def handle(request: web.Request) -> web.Response:
-        return await to_aiohttp_response(await app.async_dispatch(await to_bolt_request(request)))
+        try:
+            parsed = await to_bolt_request(request)
+        except (ValueError, LookupError, AttributeError, TypeError):  # Parsed before it is verified.
+            return web.Response(status=401)
+        return await to_aiohttp_response(await app.async_dispatch(parsed))
 
     return web.post(EVENTS_PATH, handle)
 
