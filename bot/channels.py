@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from bot.config import SetupError
+from bot.config import ID_TAIL, SetupError
 
-CHANNEL_ID = re.compile(r"[CDG](?=.*\d)[A-Z0-9]{2,}")
+CHANNEL_ID = re.compile(f"[CDG]{ID_TAIL}")
 
 
 class Channel(BaseModel):

@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from tests.fakes.model import calls, says
 from tests.scenarios.shortcuts import MENTION, from_now, seen, threadbot, use
 from tests.scenarios.world import conversation_of, until
@@ -114,6 +116,7 @@ async def test_deleting_the_question_cancels_its_turn(world):
     await until(lambda: world.model.hang_ups)
 
 
+@pytest.mark.processes
 async def test_a_conversation_can_be_exported_and_erased_by_its_link(world):
     question = await world.mention("about otters", files=[world.slack.file("a.txt", b"otters hold hands")])
     other = await world.mention("about badgers")
@@ -132,6 +135,7 @@ async def test_a_conversation_can_be_exported_and_erased_by_its_link(world):
     assert "otters" not in (stored := await world.stored()) and "badgers" in stored
 
 
+@pytest.mark.processes
 async def test_erasing_a_person_takes_their_words_memories_and_schedules_and_nobody_elses(world):
     question = await world.mention("about badgers", user="U0BOB")
     await world.settled(question)

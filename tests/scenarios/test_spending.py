@@ -59,6 +59,7 @@ async def test_too_many_messages_in_a_minute_are_refused_privately_with_the_wait
     assert await world.ask("hello", user="U0BOB") == ["OK."]
 
 
+@pytest.mark.processes
 async def test_usage_reports_tokens_with_cached_ones_apart_and_one_vote_for_each_person(unstarted):
     world = await unstarted.start(model="large")
     world.slack.users["U0EXT"] = {"team_id": "T0OTHER"}
