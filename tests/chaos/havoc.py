@@ -18,6 +18,7 @@ class Havoc:
         self._roles = [SERVE] * servers + [WORKER] * workers
         self._processes = [cluster.spawn(*role) for role in self._roles]
         self._harmed, self._spared = set(), spared
+        self._redis_down = False
 
     async def ready(self):
         for role, process in zip(self._roles, self._processes, strict=True):
@@ -34,7 +35,7 @@ class Havoc:
 
     async def strike(self, every_s, done):
         """Faults come from a shuffled deck, so that even a short run meets each kind."""
-        deck, redis_turn = [], asyncio.Lock()
+        deck = []
         async with asyncio.TaskGroup() as strikes:
             while not done.is_set():
                 if not deck:
@@ -43,8 +44,8 @@ class Havoc:
                         lambda: self._end(WORKER, signal.SIGKILL),
                         lambda: self._end(self._random.choice([SERVE, WORKER]), signal.SIGTERM),
                         lambda: self._pause(SERVE),
-                        lambda: self._pause(self._random.choice([SERVE, WORKER])),
-                        lambda: self._restart_redis(redis_turn),
+                        lambda: self._pause(WORKER),
+                        self._restart_redis,
                     ]
                     self._random.shuffle(deck)
                 await asyncio.sleep(self._random.uniform(0.5, 1.5) * every_s)
@@ -77,12 +78,14 @@ class Havoc:
             victim.send(signal.SIGCONT)
             self._harmed.discard(victim)
 
-    async def _restart_redis(self, turn):
-        async with turn:
+    async def _restart_redis(self):
+        if not self._redis_down:
+            self._redis_down = True
             self.faults["SIGKILL of Redis"] += 1
             await self._cluster.redis.kill()
             await asyncio.sleep(self._random.choice([0, 1, 3, PAST_THE_LEASE_S]))
             await self._cluster.redis.start()
+            self._redis_down = False
 
 
 def _greeting(role):
