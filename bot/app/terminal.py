@@ -1,6 +1,5 @@
 """A conversation in a terminal: the same inbox, turns and tool calls, with both workers in this process."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -10,6 +9,7 @@ from bot.app.tooling import offer_of, open_tools, run_calls
 from bot.config import Settings
 from bot.models.connect import open_models
 from bot.store.catalog import Offer
+from bot.store.chores import in_background
 from bot.terminal.session import Session
 from bot.workers.turns import Turns
 
@@ -30,15 +30,10 @@ async def open_session(settings: Settings, *, host_shell: bool = False) -> Async
         session = Session(stores.conversations, toolbox.off)
         agents = Agents(settings, stores, models, offer, channels={})
         turns = Turns(stores.conversations, session, agents.of, stores.tool_queue, stores.audit)
-        tasks = [
-            asyncio.create_task(stores.turn_queue.work({"wake": turns.wake}, concurrency=4, drain_s=DRAIN_S)),
-            asyncio.create_task(run_calls(settings, stores, toolbox, drain_s=DRAIN_S)),
-            asyncio.create_task(stores.conversations.relay_signals()),
-            asyncio.create_task(stores.conversations.sweep(only=session.conversation)),
-        ]
-        try:
+        async with in_background(
+            stores.turn_queue.work({"wake": turns.wake}, concurrency=4, drain_s=DRAIN_S),
+            run_calls(settings, stores, toolbox, drain_s=DRAIN_S),
+            stores.conversations.relay_signals(),
+            stores.conversations.sweep(only=session.conversation),
+        ):
             yield session
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
