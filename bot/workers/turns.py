@@ -46,6 +46,7 @@ class Turns:
             except ExceptionGroup as errors:
                 await self._recover(journal, errors)
             except asyncio.CancelledError:
+                await asyncio.sleep(IN_FLIGHT_S)  # So that the next holder finds a post that was under way.
                 with suppress(RedisError, TimeoutError):
                     async with asyncio.timeout(1):
                         await journal.abandon(crashed=False)
