@@ -32,7 +32,7 @@ LOADS = {
     "solo": Load("4 questions, one at a time", 4, None, 1),
     "busy": Load("45 questions in a minute, in 10 channels", 45, 60, 10, apart_s=1),
     "burst": Load("32 questions in 2 s, in 16 channels", 32, 2, 16, apart_s=15),
-    "scale": Load("200 questions in 5 s, with Slack's limits lifted", 200, 5, 50, NO_LIMITS),
+    "scale": Load("200 questions in 12 s, with Slack's limits lifted", 200, 12, 50, NO_LIMITS),
 }
 
 
@@ -102,11 +102,13 @@ async def _play(stage, load, delay_s):
         "First word, ms": median(reading.late_ms[0] for reading in readings),
         "Every word, ms": fmean(fmean(reading.late_ms) for reading in readings),
         "Last word p95, ms": quantiles([r.late_ms[-1] for r in readings], n=20, method="inclusive")[-1],
+        "Edits tried": stage.slack.count("chat.update"),
         "429s": stage.slack.refusals[RATE_LIMITED],
     }
     if load.rate_factor == NO_LIMITS:
         row["CPU an answer, ms"] = 1000 * (stage.cpu_s() - cpu_s) / load.questions
         row["Memory, MB"] = stage.megabytes()
+        row["Stored, kB"] = await stage.stored_bytes() / 1000
     return row
 
 

@@ -14,6 +14,7 @@ import psutil
 
 from bot.app.stores import open_stores
 from bot.config import Settings
+from bot.store.connection import key
 from bot.store.embedded import embedded_redis
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
@@ -93,6 +94,11 @@ class Stage(World):
 
     def megabytes(self):
         return sum(process.memory_info().rss for process in self._counted()) / 1e6
+
+    async def stored_bytes(self):
+        """Of conversations."""
+        redis = self.stores.redis
+        return sum([await redis.memory_usage(name, samples=0) for name in await redis.keys(key("c", "*"))])
 
     def _counted(self):
         roots = [psutil.Process(child.pid) for child in self._children]

@@ -58,6 +58,18 @@ async def test_a_slow_tool_shows_as_progress_which_folds_away(world, tmp_path):
     assert not progress(reply)
 
 
+@pytest.mark.parametrize("writer", ["edit"])
+async def test_a_tool_that_has_finished_is_not_shown_as_running(world, tmp_path):
+    world.model.script(calls("wait_for", path=str(tmp_path / "file")), says("Late.", first_token_s=60))
+    question = await world.mention("Look")
+    reply = await showing(world, question, lambda reply: "Running wait_for" in progress(reply))
+    (tmp_path / "file").touch()
+
+    await until(lambda: reply.notes == ["Working…"])
+    await world.slack.click(reply, "Stop")
+    assert await ending(world, question) == [""]
+
+
 async def test_reasoning_shows_as_progress_but_never_in_the_answer(world):
     hold = asyncio.Event()
     world.model.script(says(["", "Forty-two."], thinking="**Pondering <!here>**\n\nA hunch.", hold=hold))
@@ -151,8 +163,9 @@ async def test_a_post_whose_response_is_lost_is_looked_for_and_not_repeated(worl
     assert world.slack.count("conversations.replies") == 1
 
 
-async def test_a_post_that_failed_in_doubt_is_made_again(world):
-    world.slack.fail("chat.postMessage", "internal_error")
+@pytest.mark.parametrize(("writer", "error"), [("edit", "internal_error"), ("native", "token_expired")])
+async def test_a_post_that_failed_for_now_is_made_again(world, error):
+    world.slack.fail("chat.postMessage", error)
 
     assert await ending(world, await world.mention("Hello")) == ["OK."]
 
@@ -172,6 +185,15 @@ async def test_a_deleted_reply_is_posted_again_once_and_whole(world):
 
     assert await ending(world, question) == [("word " * 20)]
     assert len(world.slack.replies(question)[0].versions) == 1
+
+
+async def test_a_reply_that_cannot_be_edited_is_replaced_by_a_whole_one(world):
+    question, reply, hold = await half_answered(world)
+    reply.streaming = False
+    world.slack.fault = lambda method, _: "some_new_error" if method == "chat.update" else None
+    hold.set()
+
+    assert await ending(world, question) == [WHOLE]
 
 
 async def test_an_approval_is_still_asked_for_after_the_reply_was_deleted(world, tmp_path):
