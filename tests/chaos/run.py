@@ -39,7 +39,7 @@ class Plan:
 class Report:
     findings: list[tuple[str, str]]
     faults: Counter
-    explained: int
+    explained: list[str]
     waits_s: list[float]
     seconds: float
 
@@ -49,7 +49,8 @@ class Report:
         return "\n".join(
             [
                 "Injected: " + ", ".join(f"{count} {kind}" for kind, count in sorted(self.faults.items())),
-                f"In {self.seconds:.0f} s: {len(self.waits_s)} answered, {self.explained} explanations",
+                f"In {self.seconds:.0f} s: {len(self.waits_s)} answered, {len(self.explained)} explanations",
+                *(f"  {count} times: {words}" for words, count in Counter(self.explained).items()),
                 f"Wait for an answer's first words: {waits}",
                 "Found: " + ", ".join(f"{count} {kind}" for kind, count in found.items()),
                 *(f"  {kind}: {place}" for kind, place in self.findings[:30]),
@@ -79,11 +80,12 @@ async def run(plan, folder):
             done.set()
             await striking
             findings = await _settle(cluster, lambda: list(audit(slack, model, oracle, threads)))
+        roots = [next(iter(thread.values())) for thread in threads if thread]
         waits_s = [_wait_s(slack, *question) for thread in threads for question in thread.items()]
         return Report(
             findings + [("crashed processes", log) for log in havoc.crashes],
             havoc.faults + oracle.faults,
-            sum(len(explanations(slack, next(iter(thread.values())))) for thread in threads),
+            [" ".join(reply.notes) or reply.words for root in roots for reply in explanations(slack, root)],
             [wait_s for wait_s in waits_s if wait_s],
             time.monotonic() - began,
         )
