@@ -49,7 +49,7 @@ class Report:
         return "\n".join(
             [
                 "Injected: " + ", ".join(f"{count} {kind}" for kind, count in sorted(self.faults.items())),
-                f"In {self.seconds:.0f} s: {len(self.waits_s)} answers begun, {len(self.explained)} explanations",
+                f"{self.seconds:.0f} s, {len(self.waits_s)} answers begun, {len(self.explained)} explained",
                 *(f"  {count} times: {words}" for words, count in Counter(self.explained).items()),
                 f"Wait for an answer's first words: {waits}",
                 "Found: " + ", ".join(f"{count} {kind}" for kind, count in found.items()),
