@@ -2,7 +2,8 @@
 
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
-JOBS ?= auto
+# Tests spend much of their time waiting, so this helps on two cores too.
+JOBS ?= 4
 UV ?= uv
 
 BIN := .venv/bin

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from bot.config import ID_TAIL, SetupError
+from bot.config import ID_TAIL
+from bot.errors import SetupError
 
 CHANNEL_ID = re.compile(f"[CDG]{ID_TAIL}")
 

@@ -23,7 +23,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from bot import envfile
-from bot.errors import SetupError as SetupError
+from bot.errors import SetupError
 
 OPENAI_URL = "https://api.openai.com/v1"
 QUOTES = "\"'“”‘’"

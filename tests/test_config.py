@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot import envfile
-from bot.config import Settings, SetupError, load_settings
+from bot.config import Settings, load_settings
+from bot.errors import SetupError
 
 ROOT = Path(__file__).parents[1]
 NAMES = {name.upper() for name in Settings.model_fields}

@@ -14,7 +14,8 @@ from bot.agent.local import LocalChat
 from bot.agent.model import Model, ModelError
 from bot.agent.tool import tool
 from bot.app import manifest
-from bot.config import Settings, SetupError
+from bot.config import Settings
+from bot.errors import SetupError
 from bot.models.connect import open_models
 from bot.models.errors import Cause
 from bot.models.fallback import Fallback

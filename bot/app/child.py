@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from bot.config import SetupError
+from bot.errors import SetupError
 
 READY = b"ready"
 RESTART_AFTER_S = 1

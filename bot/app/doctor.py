@@ -65,7 +65,7 @@ async def _tools(settings: Settings, stores: Stores) -> AsyncIterator[Finding]:
         redact = Redactor(toolbox.secrets)
         with suppress(TimeoutError):
             async with asyncio.timeout(MCP_PATIENCE_S):
-                for server in toolbox._servers:
+                for server in toolbox.servers:
                     await server.tried.wait()
         if toolbox.sandbox:
             yield Finding(
@@ -73,6 +73,6 @@ async def _tools(settings: Settings, stores: Stores) -> AsyncIterator[Finding]:
             )
         elif reason := toolbox.off.get("bash"):
             yield Finding("Sandbox", "warn", f"bash is off. {reason}")
-        for server in toolbox._servers:
+        for server in toolbox.servers:
             words = redact(server.problem) or f"{len(server.tools)} tools"
             yield Finding("MCP", "FAIL" if server.problem else "ok", f"{server.name}: {words}")

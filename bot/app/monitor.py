@@ -11,7 +11,8 @@ from redis import RedisError
 
 from bot import metrics
 from bot.app.stores import Stores
-from bot.config import Settings, SetupError
+from bot.config import Settings
+from bot.errors import SetupError
 from bot.slack.api import Api
 
 PROBE_S = 2

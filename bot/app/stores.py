@@ -7,7 +7,8 @@ from redis import AuthenticationError, RedisError
 from redis.asyncio import Redis
 
 from bot.agent.items import Conversation
-from bot.config import Settings, SetupError
+from bot.config import Settings
+from bot.errors import SetupError
 from bot.store.audit import Audit
 from bot.store.budgets import Budgets
 from bot.store.catalog import Catalog

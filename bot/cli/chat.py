@@ -1,3 +1,5 @@
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -31,8 +33,10 @@ def connected(*, host_shell: bool = False) -> Iterator[tuple["BlockingPortal", "
     from anyio.from_thread import start_blocking_portal
 
     from bot.app.terminal import open_session
-    from bot.cli.running import prepare
+    from bot.cli.running import endings, prepare
 
+    for ending in endings():  # Leave in order, so that the embedded Redis is stopped too.
+        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     session = open_session(prepare(log_level="error"), host_shell=host_shell)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(session) as opened:
         yield portal, opened

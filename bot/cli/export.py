@@ -28,7 +28,7 @@ def as_json(items: list["Item"]) -> str:
 
 
 async def find(stores: "Stores", name: str) -> "Conversation":
-    from bot.config import SetupError
+    from bot.errors import SetupError
     from bot.slack.links import parse_permalink
 
     link = parse_permalink(name)

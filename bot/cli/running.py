@@ -27,6 +27,13 @@ def prepare(*, log_level: str | None = None) -> Settings:
     return settings
 
 
+def endings() -> list[signal.Signals]:
+    """The signals that ask a process to leave. Under nohup, a closed terminal is not one."""
+    return [
+        number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) != signal.SIG_IGN
+    ]
+
+
 def until_signalled(service: Callable[[], Awaitable[None]]) -> None:
     """Run a service. SIGTERM or Ctrl-C cancels it, which lets it drain; a second Ctrl-C ends it."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -44,7 +51,7 @@ def until_signalled(service: Callable[[], Awaitable[None]]) -> None:
             elif number == signal.SIGINT:
                 os._exit(128 + number)
 
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in (signal.SIGINT, *endings()):
             asyncio.get_running_loop().add_signal_handler(number, leave, number)
         with suppress(asyncio.CancelledError):
             await task

@@ -8,7 +8,7 @@ def worker(parent: Annotated[int | None, typer.Option(hidden=True)] = None) -> N
     from bot.app.child import READY, follow_parent
     from bot.app.worker import work
     from bot.cli.running import prepare, until_signalled
-    from bot.config import SetupError
+    from bot.errors import SetupError
 
     settings = prepare()
 

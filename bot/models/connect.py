@@ -14,7 +14,8 @@ import openai
 from pydantic import HttpUrl, SecretStr, ValidationError
 
 from bot.agent.model import Model
-from bot.config import ModelApi, Settings, SetupError
+from bot.config import ModelApi, Settings
+from bot.errors import SetupError
 from bot.models.chat import ChatModel
 from bot.models.fallback import DELAYS_S, Fallback
 from bot.models.remote import Endpoint

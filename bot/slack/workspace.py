@@ -10,7 +10,8 @@ from aiohttp import ClientSession, ClientTimeout, TCPConnector
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.agent.items import Conversation
-from bot.config import Settings, SetupError
+from bot.config import Settings
+from bot.errors import SetupError
 from bot.slack.api import Api, Json, Refused, SlackError
 from bot.slack.links import Link
 from bot.store.budgets import Budgets

@@ -22,7 +22,7 @@ from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from bot.config import SetupError
+from bot.errors import SetupError
 from bot.store.chores import in_background, repeat
 
 MAX_SOCKET_PATH = 100

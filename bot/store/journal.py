@@ -25,7 +25,7 @@ from bot.agent.items import (
     now,
 )
 from bot.agent.state import State
-from bot.config import SetupError
+from bot.errors import SetupError
 from bot.store.entries import ENTRY, ITEM, Entry
 from bot.store.files import fields_of
 from bot.store.scripts import Keys, Scripts

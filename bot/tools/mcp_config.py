@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from bot import envfile
-from bot.config import SetupError
+from bot.errors import SetupError
 
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 SECRET_NAME = re.compile(r"(?i)key|token|secret|pass|auth|credential|cookie|dsn|(\b|_)pat\b")

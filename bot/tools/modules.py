@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from bot.agent.tool import Tool
-from bot.config import SetupError
+from bot.errors import SetupError
 
 
 def load_tools(source: str) -> list[Tool]:

@@ -11,7 +11,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from bot.agent.tool import Tool
-from bot.config import Settings, SetupError
+from bot.config import Settings
+from bot.errors import SetupError
 from bot.tools.clock import get_current_time
 from bot.tools.holidays import get_public_holidays
 from bot.tools.mcp_config import ServerConfig, prefix_of, read_servers
@@ -38,7 +39,7 @@ class Toolbox:
     def __init__(self, settings: Settings, host_shell: bool) -> None:
         self._settings, self._host_shell = settings, host_shell
         self._local: dict[str, Tool] = {}
-        self._servers: list[McpServer] = []
+        self.servers: list[McpServer] = []
         self._tools: dict[str, Tool] = {}
         self.tools: Mapping[str, Tool] = self._tools
         self.off: dict[str, str] = {}  # For each tool or MCP server that is off: why, and how to fix it.
@@ -60,10 +61,10 @@ class Toolbox:
 
     def _refresh(self) -> None:
         self._tools.clear()
-        for tool in (*self._local.values(), *(tool for server in self._servers for tool in server.tools)):
+        for tool in (*self._local.values(), *(tool for server in self.servers for tool in server.tools)):
             if self._wants(tool.spec.name):
                 self._tools.setdefault(tool.spec.name, self._with_approval(tool))
-        for server in self._servers:
+        for server in self.servers:
             self.off.pop(label := f"MCP server {server.name}", None)
             if server.problem:
                 self.off[label] = server.problem
@@ -95,12 +96,12 @@ class Toolbox:
             await asyncio.to_thread(import_module, "bot.tools.mcp")
             from bot.tools.mcp import McpServer
 
-            self._servers += (McpServer(name, config, self._refresh) for name, config in configs.items())
-        tasks = [asyncio.create_task(server.stay_connected()) for server in self._servers]
+            self.servers += (McpServer(name, config, self._refresh) for name, config in configs.items())
+        tasks = [asyncio.create_task(server.stay_connected()) for server in self.servers]
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(MCP_START_S):
-                    for server in self._servers:
+                    for server in self.servers:
                         await server.tried.wait()
             self._refresh()
             yield
@@ -110,11 +111,11 @@ class Toolbox:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     def _check_names(self, servers: Collection[str]) -> None:
-        remote = [tool.spec.name for server in self._servers for tool in server.tools]
+        remote = [tool.spec.name for server in self.servers for tool in server.tools]
         for name in self._local.keys() & remote:
             raise _clash(name)
         known = [*self._local, *remote, *OPTIONAL_TOOLS]
-        unlisted = set(servers) - {server.name for server in self._servers if server.tools}
+        unlisted = set(servers) - {server.name for server in self.servers if server.tools}
         for setting in ("tools", "require_approval", "skip_approval"):
             patterns = getattr(self._settings, setting)
             for pattern in () if patterns == ("none",) else patterns:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from bot.agent.tool import Output, Tool, tool
-from bot.config import SetupError
+from bot.errors import SetupError
 
 PART_CHARS = 15_000
 

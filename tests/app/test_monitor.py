@@ -10,7 +10,7 @@ from aiohttp import ClientSession
 from prometheus_client.parser import text_string_to_metric_families
 from slack_sdk.signature import SignatureVerifier
 
-from bot.config import SetupError
+from bot.errors import SetupError
 from tests.app.ports import free_port
 from tests.fakes.model import calls, says
 from tests.fakes.slack import RATE_LIMITED

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.config import SetupError
+from bot.errors import SetupError
 from tests.fakes.model import FakeModel, fails
 from tests.models.asking import ask
 

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from bot.config import SetupError
+from bot.errors import SetupError
 from bot.store.connection import connect
 from bot.store.embedded import embedded_redis
 from tests.fakes.model import says

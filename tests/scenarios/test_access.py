@@ -3,7 +3,7 @@
 import pytest
 
 from bot.channels import load_channels
-from bot.config import SetupError
+from bot.errors import SetupError
 from tests.fakes.model import calls
 from tests.scenarios.shortcuts import error_of, seen
 

@@ -4,7 +4,7 @@ import pytest
 from fakeredis import FakeAsyncRedis
 
 from bot.agent.items import TERMINAL, Conversation, Message, Person, ToolResult, now
-from bot.config import SetupError
+from bot.errors import SetupError
 from bot.store.chores import in_background, repeat
 from bot.store.conversations import Conversations
 from bot.store.entries import Post

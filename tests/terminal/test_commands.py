@@ -16,6 +16,8 @@ from tests.fakes.model import FakeModel, calls, fails, says, together
 from tests.fakes.redis import FakeRedis
 from tests.scenarios.world import until
 
+pytestmark = pytest.mark.processes
+
 ESCAPE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 
 

@@ -14,9 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bot.tools.toolbox
-from bot.config import SetupError
+from bot.errors import SetupError
 from bot.tools.mcp_config import prefix_of, tool_name
 from tests.tools.calling import error, text, toolbox, until
+
+pytestmark = pytest.mark.processes
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))
 

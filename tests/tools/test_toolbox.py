@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bot.agent.tool import tool
-from bot.config import SetupError
+from bot.errors import SetupError
 from tests.tools.calling import text, toolbox
 
 DOCS = Path(__file__).parents[2] / "docs/tools.md"

@@ -9,7 +9,7 @@ import httpx
 import pytest
 from aiohttp import web
 
-from bot.config import SetupError
+from bot.errors import SetupError
 from bot.tools.download import MAX_BYTES, policy_for
 from bot.tools.web import fetch_tool
 from tests.tools.calling import call, error, text

@@ -28,6 +28,7 @@ def bolt_app(intake: Intake, clicks: Clicks, home: Home) -> AsyncApp:
         return AuthorizeResult(enterprise_id=None, team_id=workspace.id, bot_user_id=workspace.own_id)
 
     app = AsyncApp(
+        name="threadbot",  # Otherwise Bolt inspects the whole stack to find one.
         client=web_client(api.client.base_url, api.client.session),
         authorize=authorize,
         signing_secret=secret.get_secret_value() if secret else "unused in Socket Mode",

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from datetime import timedelta
-from typing import Protocol
 
 from bot.agent.items import Conversation, now
 from bot.slack.api import Refused, SlackError
@@ -21,14 +20,10 @@ PATIENCE_S = 0.5  # Nothing waits longer than this for a mark.
 CLEAR_LATER = timedelta(seconds=5)
 
 
-class RevocableTimers(Timers, Protocol):
-    async def cancel(self, key: str) -> None: ...
-
-
 class Presence:
     """A reaction on the question; or, for an app declared as an agent, the status of its session."""
 
-    def __init__(self, workspace: Workspace, timers: RevocableTimers) -> None:
+    def __init__(self, workspace: Workspace, timers: Timers) -> None:
         self._api, self._timers = workspace.api, timers
         self._sessions = AGENT_SCOPE in workspace.scopes
         self._removals = self._api.limit(
