@@ -28,7 +28,7 @@ def needs_approval(spec: ToolSpec, call: ToolCall, state: State) -> bool:
 def _written_by_others(state: State) -> Iterator[str]:
     for item in state.items:
         match item:
-            case Message(scheduled=False):  # The model words a schedule's prompt.
+            case Message(scheduled=False, own=False):  # The model words a schedule's prompt.
                 yield item.text
                 yield from (attachment.excerpt for attachment in item.attachments)
             case ToolResult(external=True):

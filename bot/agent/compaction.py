@@ -81,7 +81,7 @@ def summary_request(state: State, cut: Cut) -> Request:
 
 def summary_item(state: State, cut: Cut, text: str) -> Summary:
     resume_at = max(rest for rest in state.rests if rest <= cut.position)
-    return Summary(text=text, covers=cut.position, resume_at=resume_at)
+    return Summary(text=text, covers=cut.position, resume_at=resume_at, muted=state.muted)
 
 
 def _transcribe(entry: UserText | ModelReply | ToolResult) -> str:

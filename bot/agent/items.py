@@ -76,6 +76,7 @@ class Message(Record):
     at: datetime = Field(default_factory=now)
     addressed: bool = True  # False for what people say among themselves, which is only context.
     scheduled: bool = False
+    own: bool = False  # The bot's own, read back from Slack.
     deleted: bool = False
     revision: float = 0  # When it was last edited. Edits can arrive out of order.
     attachments: tuple[Attachment, ...] = ()
@@ -146,7 +147,8 @@ class ToolResult(Record):
 
 class Stop(Record):
     kind: Literal["stop"] = "stop"
-    withdrawn: bool = False  # The question was deleted.
+    by: str = ""  # A person's id.
+    at: datetime | None = None  # By Slack's clock. One that is delivered late must not stop a later turn.
 
 
 class Mute(Record):
@@ -165,6 +167,7 @@ class Summary(Record):
     text: str
     covers: int  # It stands for every item before this position.
     resume_at: int  # The log can be folded from here on, without what precedes.
+    muted: bool = False
 
 
 Outcome = Literal["answered", "stopped", "withdrawn", "failed"]
@@ -174,6 +177,7 @@ class TurnEnded(Record):
     kind: Literal["turn_ended"] = "turn_ended"
     outcome: Outcome
     note: str = ""  # For the reader, in plain words.
+    carried: tuple[str, ...] = ()  # The ids of questions that it leaves for the next turn.
 
 
 class Delivered(Record):

@@ -44,8 +44,9 @@ class Host(Protocol):
 
 async def run(agent: Agent, host: Host) -> Wait:
     """Take steps until the turn has ended or has to wait for a tool or a person."""
-    state = await host.read()
     while True:
+        state = await host.read()
+        turn = state.turn
         match next_step(state, agent.tools, agent.limits, now()):
             case AskModel() | Compact() as step:
                 await host.append(await _unless_interrupted(agent, host, state, step))
@@ -56,8 +57,8 @@ async def run(agent: Agent, host: Host) -> Wait:
                 await host.append(items)
             case Wait() as wait:
                 return wait
-        if state.turn:
-            state = await host.read()
+        if state.turn is not turn:
+            return Wait()
 
 
 async def _unless_interrupted(

@@ -1,8 +1,9 @@
-"""The only changes ever made to stored items: a message is corrected or erased, with what was made of it."""
+"""The only changes ever made to stored items: corrections, and erasing what may not be kept."""
 
 from collections.abc import Callable, Sequence
 
 from bot.agent.items import Erased, Item, Message, ModelReply, Summary, ToolResult
+from bot.agent.state import State, Turn
 
 Revision = Callable[[Message], Message | Erased]
 
@@ -20,13 +21,26 @@ def revise(log: Sequence[Item], revision: Revision) -> dict[int, Item]:
             case ModelReply():
                 readers |= {call.id for call in item.calls if any(id in call.arguments for id in lost_files)}
             case ToolResult() if item.call_id in readers:
-                changes[position] = blanked(item)
+                changes[position] = _blanked(item)
             case Summary() if changes and min(changes) < item.covers:
                 changes[position] = Erased()
     return changes
 
 
-def blanked(result: ToolResult) -> ToolResult:
+def leftovers(state: State, delivered: Turn) -> dict[int, Item]:
+    """What must not outlast a turn: transient results, and all that was made of a deleted question."""
+    withdrawn = delivered.ending and delivered.ending.outcome == "withdrawn"
+    changes: dict[int, Item] = {}
+    for position, item in enumerate(state.items, state.start):
+        match item:
+            case ModelReply() if withdrawn and any(item is reply for reply in delivered.replies):
+                changes[position] = Erased()
+            case ToolResult() if item.call_id in delivered.calls and (withdrawn or item.transient):
+                changes[position] = _blanked(item)
+    return changes
+
+
+def _blanked(result: ToolResult) -> ToolResult:
     return ToolResult(call_id=result.call_id, status=result.status, text="[This result was not kept.]")
 
 

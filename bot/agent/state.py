@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import takewhile
 
 from bot.agent.items import (
     ApprovalAsked,
@@ -18,6 +19,7 @@ from bot.agent.items import (
     Mute,
     Origin,
     Overflowed,
+    Person,
     Stop,
     Summary,
     ToolCall,
@@ -51,9 +53,9 @@ class Call:
             arguments = parse_arguments(self.request)
         except ToolError:
             return self.request.arguments
-        match list(arguments.values()):
-            case [str(only)]:
-                return clean(only)
+        match list(arguments.items()):
+            case [(name, str(text))] if name.isidentifier():
+                return clean(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}")
         return clean(json.dumps(arguments, indent=2, ensure_ascii=False))
 
     @property
@@ -83,6 +85,23 @@ class Turn:
     @property
     def questions(self) -> list[Message]:
         return [item for item in self.exchange if isinstance(item, Message)]
+
+    @property
+    def unheard(self) -> list[Message]:
+        """The questions that have come since the model last replied."""
+        newest = takewhile(lambda item: isinstance(item, Message), reversed(self.exchange))
+        return self.questions[len(self.questions) - len(list(newest)) :]
+
+    @property
+    def asker(self) -> Person:
+        """A turn belongs to whoever began it. Others can add to it, but cannot take it over."""
+        return min(self.questions, key=lambda question: question.deleted).author
+
+    @property
+    def withdrawn(self) -> bool:
+        """Whether all that it has been answering was deleted."""
+        heard = self.questions[: len(self.questions) - len(self.unheard)]
+        return all(question.deleted for question in heard or self.questions)
 
     @property
     def replies(self) -> list[ModelReply]:
@@ -117,10 +136,9 @@ class State:
 
     @property
     def origin(self) -> Origin:
-        """Whose question is being answered: the latest one's."""
         assert self.turn
-        question = self.turn.questions[-1]
-        return Origin(conversation=self.conversation, asker=question.author, scheduled=question.scheduled)
+        scheduled = any(question.scheduled for question in self.turn.questions)
+        return Origin(conversation=self.conversation, asker=self.turn.asker, scheduled=scheduled)
 
     @property
     def undelivered(self) -> Turn | None:
@@ -139,7 +157,7 @@ class State:
             case Mute():
                 self.muted = True
             case Summary():
-                self.summary = item
+                self.summary, self.muted = item, item.muted
             case Delivered() if item.turn in self.turns:
                 self.turns[item.turn].deliveries += 1
             case Misdelivered() if item.turn in self.turns:
@@ -180,3 +198,6 @@ class State:
                 turn.stop = item
             case TurnEnded():
                 turn.ending, self.turn = item, None
+                for id in item.carried:
+                    turn.exchange.remove(self.messages[id])
+                    self._hear(self.messages[id])

@@ -56,8 +56,8 @@ def next_step(state: State, tools: Mapping[str, ToolSpec], limits: Limits, now: 
     turn = state.turn
     if not turn:
         return Wait()
-    if turn.stop:
-        return Settle(end_early(turn, TurnEnded(outcome="withdrawn" if turn.stop.withdrawn else "stopped")))
+    if turn.stop or turn.withdrawn:
+        return Settle(end_early(turn, _interrupted(turn)))
     calls = turn.open_calls
     verdicts = [_refusal(call, index, tools, now) for index, call in enumerate(calls)]
     if refusals := [verdict for verdict in verdicts if verdict]:
@@ -78,6 +78,13 @@ def next_step(state: State, tools: Mapping[str, ToolSpec], limits: Limits, now: 
 def end_early(turn: Turn, ending: TurnEnded) -> list[Item]:
     reason = "The turn was stopped. If the call had started, part of it may have taken effect."
     return [*(_closed(call, "cancelled", reason) for call in turn.open_calls), ending]
+
+
+def _interrupted(turn: Turn) -> TurnEnded:
+    """Someone else's question that was waiting behind this turn still gets its answer."""
+    done_with = (turn.stop.by, turn.asker.id) if turn.stop else ()
+    carried = tuple(one.id for one in turn.unheard if not one.deleted and one.author.id not in done_with)
+    return TurnEnded(outcome="stopped" if turn.stop else "withdrawn", carried=carried)
 
 
 def _refusal(call: Call, index: int, tools: Mapping[str, ToolSpec], now: datetime) -> ToolResult | None:

@@ -148,7 +148,9 @@ async def execute(tool: Tool, call: ToolCall, context: CallContext) -> ToolResul
         return failure(call, error)
     except TimeoutError:
         message = f"The tool did not finish within {tool.spec.timeout_s:g} s."
-        return failure(call, ToolError(message, type="timeout", retryable=tool.repeatable))
+        if tool.repeatable:
+            return failure(call, ToolError(message, type="timeout", retryable=True))
+        return failure(call, ToolError(f"{message} It may still take effect.", type="timeout"), "unknown")
     except (Exception, SystemExit) as error:
         log.exception("tool %s raised", call.name)
         return failure(call, ToolError(str(error), type=type(error).__name__))

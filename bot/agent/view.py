@@ -47,6 +47,8 @@ class View:
     @property
     def parts(self) -> list[Part]:
         parts: list[Part] = []
+        if self.turn.ending and self.turn.ending.outcome == "withdrawn":
+            return parts
         for item in self.turn.exchange:
             if not isinstance(item, Message):
                 _add_text(parts, item.text)

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from aiohttp import ClientError
@@ -118,6 +119,10 @@ class Api:
         """A note that only one person sees. Nothing depends on its arriving."""
         with suppress(SlackError):
             await self.attempt("chat.postEphemeral", user=user, channel=channel, thread_ts=thread, text=text)
+
+
+def time_of(ts: str) -> datetime:
+    return datetime.fromtimestamp(float(ts), UTC)
 
 
 def _translate(error: Exception) -> SlackError:

@@ -3,7 +3,7 @@
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from bot.agent.items import Conversation, Message, now
 from bot.slack.access import refusal
@@ -16,6 +16,8 @@ from bot.store.schedules import Schedule, Schedules, run_after
 
 EVENT_TYPE = "threadbot_schedule"
 CLAIM_S = 10
+PATIENCE = timedelta(hours=12)
+CLOSED = {"channel_not_found", "not_in_channel", "is_archived", "is_inactive", "restricted_action"}
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,8 @@ class Scheduled:
         try:
             obstacle = await self._start(schedule, run)
         except Refused as error:
+            if error.code not in CLOSED and now() < due_at + PATIENCE:  # Slack's lists of errors are open.
+                raise
             obstacle = f"Slack said: {error.code.replace('_', ' ')}."
         if schedule.cron and not obstacle:
             # From now, not from when it was due, so that missed runs collapse into this one.

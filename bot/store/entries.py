@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, TypeAdapter
 
-from bot.agent.items import Decision, Item, Message, Misdelivered, Mute, Record, Stop, ToolResult
+from bot.agent.items import Decision, Item, Message, Misdelivered, Record, Stop, ToolResult
 from bot.agent.text import clean
 
 
@@ -38,7 +38,7 @@ class Progress(Record):
 
 
 Entry = Annotated[
-    Post | Deleted | Progress | Message | Decision | ToolResult | Stop | Mute | Misdelivered,
+    Post | Deleted | Progress | Message | Decision | ToolResult | Stop | Misdelivered,
     Field(discriminator="kind"),
 ]
 

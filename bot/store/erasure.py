@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from bot.agent.items import Conversation, Message, Stop
+from bot.agent.items import Conversation, Message
 from bot.store.conversations import Conversations
 from bot.store.memories import Memories
 from bot.store.schedules import Schedules
@@ -50,8 +50,6 @@ async def _erase_messages(person: str, conversations: Conversations, conversatio
                 await journal.revise(
                     lambda message: message.erased() if message.author.id == person else message
                 )
-                if (turn := journal.state.turn) and all(question.deleted for question in turn.questions):
-                    await journal.append([Stop(withdrawn=True)])
                 await journal.abandon(crashed=False)  # A server then sees to whatever was pending.
                 return
         await asyncio.sleep(0.5)  # A turn is under way.

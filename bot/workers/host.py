@@ -19,7 +19,7 @@ from bot.agent.items import (
     TurnEnded,
 )
 from bot.agent.model import Delta
-from bot.agent.revision import blanked
+from bot.agent.revision import leftovers
 from bot.agent.state import Call, State, Turn
 from bot.agent.view import View
 from bot.logs import log_context
@@ -106,8 +106,8 @@ class TurnHost:
             else:
                 await self._surface.show(View(turn), self._journal)
             state = self._journal.state
-            if not state.turn and (transient := _transient_results(state)):
-                await self._journal.replace(transient, state.items, state.start)
+            if changes := leftovers(state, state.turns[turn.id]):
+                await self._journal.replace(changes, state.items, state.start)
             await self._journal.append([Delivered(turn=turn.id)])
 
     async def rest(self) -> bool:
@@ -140,9 +140,12 @@ class TurnHost:
 
     def _stops(self, entry: Entry) -> bool:
         turn = self._journal.state.turn
-        if isinstance(entry, Deleted) and turn:
-            return [question.id for question in turn.questions if not question.deleted] == [entry.id]
-        return isinstance(entry, Stop)
+        match entry:
+            case Deleted() if turn:
+                return [question.id for question in turn.questions if not question.deleted] == [entry.id]
+            case Stop() if turn:
+                return not entry.at or entry.at >= turn.questions[0].at
+        return False
 
     async def _interpret(self, entry: Entry) -> Sequence[Item]:
         state = self._journal.state
@@ -156,7 +159,7 @@ class TurnHost:
                 return []
             case ToolResult() if not state.open_call(entry.call_id):
                 return []
-            case Stop() if not state.turn:
+            case Stop() if not self._stops(entry):
                 return []
         return [entry]
 
@@ -164,9 +167,6 @@ class TurnHost:
         found = await self._journal.revise(
             lambda message: message.erased() if message.id == entry.id else message
         )
-        turn = self._journal.state.turn
-        if turn and all(question.deleted for question in turn.questions):
-            return [Stop(withdrawn=True)]
         # Slack can deliver a deletion before the post, which must then not be answered.
         unseen = Message(id=entry.id, author=Person(id="", name=""), text="", addressed=False)
         return [] if found else [unseen.erased()]
@@ -192,11 +192,4 @@ class TurnHost:
 
 def _must_conclude(state: State) -> bool:
     """Whether new input has to wait, because it belongs to the turn after this one."""
-    return bool(state.turn.stop if state.turn else state.undelivered)
-
-
-def _transient_results(state: State) -> dict[int, Item]:
-    items = enumerate(state.items, state.start)
-    return {
-        position: blanked(item) for position, item in items if isinstance(item, ToolResult) and item.transient
-    }
+    return bool(state.turn.stop or state.turn.withdrawn if state.turn else state.undelivered)

@@ -60,7 +60,7 @@ class Simulation:
         if self.maybe(0.25):
             self.inbox.append(Message(author=person, text="word " * 60, addressed=self.maybe(0.8)))
         if self.maybe(0.05):
-            self.inbox.append(Stop())
+            self.inbox.append(Stop(by=person.id))
         if self.running and self.maybe(0.25):  # Possibly late, or for the second time.
             self.inbox.append(
                 ToolResult(call_id=self.dice.choice(self.running[-4:]), status="ok", text="x" * 400)
@@ -161,7 +161,9 @@ async def test_each_call_has_exactly_one_result_and_each_question_an_ending(seed
         results = [item for item in log if isinstance(item, ToolResult)]
         assert Counter(result.call_id for result in results) == Counter(calls), seed
         turns = State(simulation.state.conversation, log).turns.values()
-        asked = [item for item in log if isinstance(item, Message) and item.addressed]
-        assert [question for turn in turns if turn.ending for question in turn.questions] == asked, seed
+        asked = Counter(item.id for item in log if isinstance(item, Message) and item.addressed)
+        assert (
+            Counter(question.id for turn in turns if turn.ending for question in turn.questions) == asked
+        ), seed
         statuses |= {result.status for result in results}
     assert statuses == {"ok", "failed", "denied", "cancelled", "unknown"}

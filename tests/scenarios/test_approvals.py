@@ -29,7 +29,7 @@ def error_of(world):
 
 async def test_a_call_runs_once_on_its_askers_click_even_after_a_restart(equipped, target):
     question, card = await asked_to_deploy(equipped, target)
-    assert card.words == str(target)
+    assert card.words == f"target: {target}"
     approve = card.buttons["Approve"]
     await equipped.restart()
 
@@ -39,7 +39,7 @@ async def test_a_call_runs_once_on_its_askers_click_even_after_a_restart(equippe
     await equipped.slack.click(card, approve)
     await equipped.slack.click(card, approve)
 
-    assert await equipped.answer(question) == [f"{target}\nThat is that."]
+    assert await equipped.answer(question) == [f"target: {target}\nThat is that."]
     assert target.read_text() == "deployed\n"
     assert (card.notes, card.buttons) == (["Approved by Ann"], {})
     assert equipped.slack.ephemerals == [("U0BOB", "Only <@U0ANN> or an approver can decide this.")]
@@ -120,7 +120,9 @@ async def test_the_whole_call_is_shown_as_it_is(equipped):
     question = await equipped.mention("Deploy")
     last = await equipped.button(question, "Approve")
 
-    assert "".join(await equipped.answer(question)).replace("\n", "") == command.replace("\u202e", "⟨U+202E⟩")
+    assert "".join(await equipped.answer(question)).replace("\n", "") == f"target: {command}".replace(
+        "\u202e", "⟨U+202E⟩"
+    )
     assert last is equipped.slack.replies(question)[-1]
     assert all(
         block["type"] != "markdown" for page in equipped.slack.replies(question) for block in page.blocks
@@ -134,7 +136,7 @@ async def test_where_is_my_working_directory(world):
     question = await world.mention("Where is my working directory?")
     await world.slack.click(await world.button(question, "Approve"), "Approve")
 
-    assert await world.answer(question) == ["pwd\nIn /work."]
+    assert await world.answer(question) == ["command: pwd\nIn /work."]
     assert world.model.requests[-1].results == ["Exit code 0\n/work\n"]
 
 
@@ -148,3 +150,14 @@ async def test_a_tools_progress_shows_but_stays_out_of_the_history(equipped, tmp
     assert await equipped.answer(question) == ["Done."]
     assert not reply.notes
     assert "step 1 of 2" not in await equipped.stored()
+
+
+async def test_the_bots_own_words_do_not_vouch_for_a_url_when_read_back_from_slack(world):
+    url = f"{world.slack.url}/composed"
+    world.model.script(says(f"See {url}"), calls("fetch_url", url=url))
+    question = await world.mention("Hi")
+    await world.settled(question)
+    await world.stores.conversations.erase(conversation_of(question))
+
+    card = await world.button(await world.mention("Go on", thread=question.ts), "Approve")
+    assert card.words == f"url: {url}"

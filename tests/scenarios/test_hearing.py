@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from tests.scenarios.shortcuts import MENTION, seen
+from tests.scenarios.world import until
 
 
 async def test_mentions_dms_and_group_dms_are_answered_in_a_thread(world):
@@ -146,3 +147,33 @@ async def test_a_bare_mention_under_an_alert_and_a_puzzled_follow_up_go_to_the_m
     assert await world.answer(await world.reply(alert, MENTION)) == ["OK."]
     assert "Disk full" in seen(world) and "respond to what was said above" in seen(world)
     assert await world.answer(await world.reply(alert, "??")) == ["OK."]
+
+
+async def test_question_marks_in_a_dm_are_a_question(world):
+    first = await world.slack.say("Explain it", channel="D0ANN")
+    await world.settled(first)
+    assert await world.answer(await world.reply(first, "??")) == ["OK."]
+
+
+async def test_an_edited_mention_that_comes_only_with_the_invitation_is_answered(world):
+    message = world.slack.add("<@U0BOT> hello", edited={"ts": world.slack.next_ts()})
+    await world.slack.send_event(world.slack.event_of(message) | {"type": "app_mention"})
+    assert await world.answer(message) == ["OK."]
+
+
+async def test_a_thread_that_could_not_be_read_is_read_for_the_next_question(world):
+    root = world.slack.add("The disk is full")
+    world.slack.fail("conversations.replies", "team_added_to_org")
+    await world.ask("Look", thread=root.ts)
+    await world.ask("Try again", thread=root.ts)
+    assert "The disk is full" in "".join(world.model.requests[-1].user_texts)
+
+
+async def test_slacks_routine_disconnect_loses_nothing(world):
+    [old] = world.slack.sockets
+    await old.send_json({"type": "disconnect", "reason": "refresh_requested"})
+    await until(lambda: world.slack.sockets and old not in world.slack.sockets)
+    question = await world.mention("Still there?")
+    await until(lambda: world.slack.replies(question))
+    await world.slack.retry()
+    assert await world.answer(question) == ["OK."]

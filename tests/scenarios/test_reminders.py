@@ -164,3 +164,12 @@ async def test_a_schedule_whose_creator_may_no_longer_run_it_is_cancelled_and_th
         [note] = await until(lambda user=user: world.slack.top_level(f"D{user[1:]}"))
         assert note.words.startswith("I cancelled your schedule") and reason in note.words
     assert len(world.model.requests) == 1
+
+
+async def test_an_error_that_slack_does_not_list_delays_a_reminder_but_does_not_cancel_it(world):
+    question = await world.mention("about the launch")
+    await world.settled(question)
+    world.slack.fail("conversations.members", "never_seen_before")
+    await fired(world, await stored(world, thread=question.ts))
+
+    assert await world.answer(question) == ["OK.", "OK."]

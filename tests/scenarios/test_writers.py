@@ -217,7 +217,7 @@ async def test_refused_blocks_give_way_to_plain_text_but_an_approval_keeps_its_b
     hold.set()
     await world.slack.click(await world.button(question, "Approve"), "Approve")
 
-    assert await ending(world, question) == ["a &lt; b &amp; c", str(tmp_path / "target"), "OK."]
+    assert await ending(world, question) == ["a &lt; b &amp; c", f"target: {tmp_path / 'target'}", "OK."]
 
 
 async def test_the_asker_is_told_once_if_the_channel_is_archived(world):
@@ -286,4 +286,4 @@ async def test_a_restart_finishes_the_answer_in_the_same_message(world, tmp_path
     await world.slack.click(reply, "Deny")
 
     [words] = await ending(world, question)
-    assert words == reply.words == f"{WHOLE}\n{tmp_path / 'target'}\nOK."
+    assert words == reply.words == f"{WHOLE}\ntarget: {tmp_path / 'target'}\nOK."

@@ -95,7 +95,7 @@ async def test_a_pipe_gets_the_answer_alone_and_once(start, model):
     code, out, err = await ask(start, "What", "time?", piped="Café in Lisbon".encode("utf-16"))
 
     assert (code, out) == (0, "It is **noon**.\n")
-    assert "✓ get_current_time(Asia/Tokyo)" in err
+    assert "✓ get_current_time(timezone: Asia/Tokyo)" in err
     assert "What time?\n\nCafé in Lisbon" in model.requests[0].user_texts[0]
 
 
@@ -130,7 +130,7 @@ async def test_a_chat_thinks_asks_runs_stops_and_remembers(start, model, tmp_pat
         terminal.type("Where is my working directory?\n")
         await terminal.shows("Run it?")
         terminal.type("y\n")
-        await terminal.shows("✓ bash(pwd)")
+        await terminal.shows("✓ bash(command: pwd)")
         await terminal.shows("›")
         terminal.type("Count\n")
         await terminal.shows("one two")

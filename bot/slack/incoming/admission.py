@@ -23,6 +23,8 @@ from bot.store.usage import Ledger
 
 SYSTEM = Person(id="", name="system")
 MUTED = "Muted. I will stay out of this thread until someone mentions me."
+HELD = "I will answer once <@{}> has decided on the request above."
+UNREAD = "unread"  # A note that reading the thread failed, so that the next question tries again.
 WORDLESS = "[A mention with no words: respond to what was said above.]"
 
 
@@ -93,7 +95,9 @@ class Admission:
     async def _question(self, post: Post, asker: Person, journal: Journal) -> Sequence[Item]:
         state = journal.state
         may_have_others = post.id != journal.conversation.thread or post.edit or journal.missed_replies
-        unread = may_have_others and not _has_read_thread(state)
+        unread = (may_have_others and not _has_read_thread(state)) or journal.note(UNREAD)
+        if state.turn and state.turn.undecided and state.turn.asker.id != asker.id:
+            await self._tell(journal, asker.id, HELD.format(state.turn.asker.id))
         if unread or message_files(post.message):  # This will take a while.
             await self.presence.begin(journal, post.id)
         earlier = await self._backfill(post, journal) if unread else []
@@ -112,6 +116,7 @@ class Admission:
     async def _backfill(self, post: Post, journal: Journal) -> list[Message]:
         conversation, state, workspace = journal.conversation, journal.state, self.intake.workspace
         backfill = await read_backfill(workspace.api, conversation, edited_at(post.message) or float(post.id))
+        await journal.save_note(UNREAD, "yes" if backfill.failed else "")
         for message in backfill.later:
             await self.intake.posted(conversation.channel, message)
         first_turn_at = min((turn.questions[0].at.timestamp() for turn in state.turns.values()), default=inf)

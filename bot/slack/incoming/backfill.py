@@ -18,6 +18,7 @@ class Backfill:
     earlier: list[Json]
     later: list[Json]  # Their own events may have come before there was a conversation to take them.
     omissions: str = ""  # In words for the model.
+    failed: bool = False
 
 
 async def read_backfill(api: Api, conversation: Conversation, asked_at: float) -> Backfill:
@@ -25,7 +26,7 @@ async def read_backfill(api: Api, conversation: Conversation, asked_at: float) -
         async with asyncio.timeout(PATIENCE_S):
             thread = await read_thread(api, conversation.channel, conversation.thread)
     except (SlackError, TimeoutError):
-        return Backfill([], [], "The earlier messages of this thread could not be read.")
+        return Backfill([], [], "The earlier messages of this thread could not be read.", failed=True)
     replies = list(filter(is_content, thread.replies))
     earlier = [reply for reply in replies if float(reply["ts"]) <= asked_at]
     kept = _newest_that_fit(earlier)

@@ -1,11 +1,10 @@
 """Clicks on a reply's buttons. Slack never sends one twice, so none is acknowledged before it is stored."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from bot.agent.items import Conversation, Decision, Person, Stop
+from bot.agent.items import Conversation, Decision, Person
 from bot.slack.access import refusal
-from bot.slack.api import Json
+from bot.slack.api import Json, time_of
 from bot.slack.incoming.intake import Intake
 from bot.store.usage import Ledger
 
@@ -24,14 +23,14 @@ class Clicks:
             case "approve" | "deny":
                 await self._decide(conversation, user, action)
             case "stop":
-                await self.intake.command(conversation, user, Stop(), key=f"stop:{action['value']}")
+                await self.intake.stop(conversation, user, key=f"stop:{action['value']}")
             case "feedback":
                 await self._rate(conversation, user, body["message"]["ts"], action["value"] == "good")
 
     async def _rate(self, conversation: Conversation, user: str, reply: str, good: bool) -> None:
         """Anyone who may use the bot here has one vote on each answer."""
         if not refusal(self.intake.settings, await self.intake.people.get(user), conversation.channel):
-            day = datetime.fromtimestamp(float(reply), UTC).date()
+            day = time_of(reply).date()
             await self.ledger.record_feedback(user, reply, day, "good" if good else "bad")
 
     async def _decide(self, conversation: Conversation, user: str, action: Json) -> None:

@@ -3,11 +3,12 @@
 import re
 import time
 from dataclasses import dataclass
+from datetime import datetime
 
 from bot.agent.items import Conversation, Stop
 from bot.config import Settings
 from bot.slack.access import refusal
-from bot.slack.api import Json
+from bot.slack.api import Json, time_of
 from bot.slack.incoming.message_text import speaks_to_other
 from bot.slack.methods import SEARCH_SCOPE
 from bot.slack.people import People
@@ -49,8 +50,8 @@ class Intake:
                 await self._deleted(channel, before | {"ts": ts})  # A root that had replies.
             case {"subtype": "message_changed", "message": message}:
                 await self._changed(channel, message, before)
-            case {"type": "app_mention", "edited": _}:
-                pass  # It comes as a change too.
+            case {"type": "app_mention", "edited": _} if not _may_be_late(event):
+                pass  # A correction of an old question must not ask it again.
             case _:
                 await self.posted(channel, event)
 
@@ -61,7 +62,7 @@ class Intake:
         in_thread, key = conversation.thread != ts, f"post:{ts}"
         command = self.bare_words(message) if in_thread else None
         if command == "stop":
-            await self.command(conversation, message["user"], Stop(), key=key)
+            await self.stop(conversation, message["user"], key=key, at=time_of(ts))
         elif command == "mute":
             await self._submit(conversation, message, key=key)
         elif self._summons(conversation, message):
@@ -70,26 +71,30 @@ class Intake:
             aside = speaks_to_other(message.get("text") or "", self.workspace.own_id)
             await self._submit(conversation, message, key=key, asks=is_by_person(message) and not aside)
 
-    async def command(self, conversation: Conversation, user: str, command: Stop, *, key: str) -> None:
+    async def stop(
+        self, conversation: Conversation, user: str, *, key: str, at: datetime | None = None
+    ) -> None:
         """A stop is checked here and not under the lease, because it must not wait its turn."""
         if not await self.conversations.exists(conversation):
             return
         if words := refusal(self.settings, await self.people.get(user), conversation.channel):
             await self.workspace.api.tell_privately(user, conversation.channel, conversation.thread, words)
         else:
-            await self.conversations.submit(conversation, command, key=key)
+            await self.conversations.submit(conversation, Stop(by=user, at=at), key=key)
 
     def bare_words(self, message: Json) -> str | None:
         """A person's message as a command would be spelled. None if it holds more than text."""
         more_than_text = message.get("files") or message.get("attachments") or not message.get("text")
         if more_than_text or not is_by_person(message):
             return None
-        return self._mention.sub("", message["text"]).strip(" \xa0\n.,:!?").lower()
+        words, mentions = self._mention.subn("", message["text"])
+        return words.strip(" \xa0\n.,:!?").lower() or ("" if mentions else None)
 
     async def _changed(self, channel: str, message: Json, before: Json) -> None:
         # A new reply or a link preview also counts as a change. Only apps change their own attachments.
         parts = ("text", "blocks", "files", "edited" if is_by_person(message) else "attachments")
         same = all(message.get(part) == before.get(part) for part in parts)
+        same &= len(message.get("attachments") or ()) >= len(before.get("attachments") or ())
         if same or not is_content(message) or self.workspace.wrote(message):
             return
         conversation = self.workspace.conversation(channel, message)

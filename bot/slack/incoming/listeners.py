@@ -7,8 +7,8 @@ from contextlib import suppress
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from bot.agent.items import Conversation, Stop
-from bot.slack.api import Json, SlackError
+from bot.agent.items import Conversation
+from bot.slack.api import Json, SlackError, time_of
 from bot.slack.help import PROMPTS
 from bot.slack.home import Home
 from bot.slack.incoming.clicks import Clicks
@@ -45,7 +45,8 @@ def bolt_app(intake: Intake, clicks: Clicks, home: Home) -> AsyncApp:
                     await intake.receive(event)
                 case {"type": "agent_session_stopped", "channel": channel, "thread_ts": thread}:
                     conversation = Conversation(workspace.id, channel, thread)
-                    await intake.command(conversation, event["user"], Stop(), key=f"stop:{event['event_ts']}")
+                    ts = event["event_ts"]
+                    await intake.stop(conversation, event["user"], key=f"stop:{ts}", at=time_of(ts))
                 case {"type": "app_home_opened", "tab": "home"}:
                     await home.show(event["user"])
                 case {"type": "app_home_opened", "channel": channel} if AGENT_SCOPE in workspace.scopes:

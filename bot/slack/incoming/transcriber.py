@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from bot.agent.items import Message, Person
 from bot.agent.text import clean
-from bot.slack.api import Json
+from bot.slack.api import Json, time_of
 from bot.slack.incoming.intake import is_by_person
 from bot.slack.incoming.message_text import message_text, user_ids
 from bot.slack.people import People
@@ -28,8 +27,9 @@ class Transcriber:
                 id=message["ts"],
                 author=self._author(message, names),
                 text=clean(message_text(message, names, own_id=self.workspace.own_id)),
-                at=datetime.fromtimestamp(float(message["ts"]), UTC),
+                at=time_of(message["ts"]),
                 addressed=False,
+                own=self.workspace.wrote(message),
                 revision=edited_at(message),
             )
             for message in messages

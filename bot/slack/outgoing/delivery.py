@@ -128,10 +128,12 @@ class Delivery:
                 await editing.write(reply, essential=essential)
         except Throttled as throttled:
             at = time.time() + min(throttled.wait_s, RECHECK_S)  # The budget itself knows how long.
-            if essential:
-                self._retry_at = at
-            else:  # The last edit has a slot of its own, and need not wait for this one's.
+            if not essential:  # The last edit has a slot of its own, and need not wait for this one's.
                 self._spare_at = at
+            elif self._failing_s() < GIVE_UP_S:
+                self._retry_at = at
+            else:
+                await self._failed(throttled)
         except SlackError as error:
             await self._failed(error)
         else:
@@ -142,13 +144,15 @@ class Delivery:
             self._landed = frame.final
             self._reserved &= not essential
 
+    def _failing_s(self) -> float:
+        self._failing_since = self._failing_since or time.time()
+        return time.time() - self._failing_since
+
     async def _failed(self, error: SlackError) -> None:
-        now = time.time()
-        self._failing_since = self._failing_since or now
-        failing_s = now - self._failing_since
+        failing_s = self._failing_s()
         if failing_s < GIVE_UP_S and (not isinstance(error, Refused) or error.bad_token):
             # Also time for a post whose answer was lost to show in the thread.
-            self._retry_at = now + min(max(failing_s, 1), 30)
+            self._retry_at = time.time() + min(max(failing_s, 1), 30)
             return
         log.error("the reply cannot be delivered: %s", error)
         await self._explain(error)
@@ -158,7 +162,7 @@ class Delivery:
     async def _explain(self, error: SlackError) -> None:
         journal, reason = self._reply.journal, str(error).replace("_", " ")
         text = f"I could not post my answer in <#{journal.conversation.channel}>: {reason}."
-        if asker := self._view.turn.questions[-1].author.id:
+        if asker := self._view.turn.asker.id:
             with suppress(SlackError):
                 await self._api.call("chat.postMessage", guard=journal.confirm, channel=asker, text=text)
 

@@ -28,8 +28,6 @@ class Page:
 
 def render(view: View, *, plain: bool = False) -> list[Page]:
     """`plain` is for when Slack refuses the blocks: only an approval, which needs buttons, keeps them."""
-    if view.turn.ending and view.turn.ending.outcome == "withdrawn":
-        return []
     pages: list[Page] = []
     joinable = False
     for part in view.parts:

@@ -59,7 +59,7 @@ async def release(reply: Reply) -> None:
 async def _start(reply: Reply, chunks: list[Json]) -> bool:
     if not chunks:
         return True
-    api, asker = reply.workspace.api, reply.view.turn.questions[-1].author
+    api, asker = reply.workspace.api, reply.view.turn.asker
     if not await api.budgets.reserve(api.limit("chat.stopStream"), reply.holder):
         return False
     try:
