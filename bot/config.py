@@ -53,7 +53,7 @@ def _ids(pattern: str, fix: str) -> AfterValidator:
 def _digits(value: object) -> object:
     """Left alone, 100.000 would be read as a hundred."""
     if isinstance(value, str) and not re.fullmatch(r"-?[\d_]+", value):
-        raise ValueError("this is not a whole number. Write only digits, like 100000")
+        raise ValueError("this is not a whole number. Write only digits")
     return value
 
 

@@ -30,7 +30,8 @@ OLDEST_REDIS = (6, 2)
 MODEL_FIXES = {
     Cause.BAD_KEY.value: "The server refused the key. Check {prefix}_API_KEY.",
     Cause.NO_CREDIT.value: "The account is out of credit. Top it up.",
-    Cause.UNKNOWN_MODEL.value: "The server does not know this model. Check its name, and {prefix}_BASE_URL.",
+    Cause.UNKNOWN_MODEL.value: "The server does not know this model. Check its name, and {prefix}_BASE_URL, "
+    "which often ends in /v1.",
     Cause.UNREACHABLE.value: "The server cannot be reached. Start it, or check {prefix}_BASE_URL.",
     Cause.REJECTED.value: "The server refused the request. Check that the model takes tools, and MODEL_API, "
     "REASONING_EFFORT and MODEL_EXTRA_BODY.",

@@ -20,9 +20,11 @@ MCP_PATIENCE_S = 60  # A server may be downloaded as it starts.
 
 async def examine(settings: Settings) -> AsyncIterator[Finding]:
     redact = Redactor(settings.secrets())
+    in_slack = settings.slack_bot_token or settings.slack_app_token or settings.slack_signing_secret
+    if not in_slack:
+        yield Finding("Slack", "warn", "It is not set up, so only the terminal works. Run `threadbot setup`.")
     for subject, check in (
-        ("Bot token", checks.bot_token),
-        ("Events", checks.events),
+        *([("Bot token", checks.bot_token), ("Events", checks.events)] if in_slack else []),
         ("Model", checks.models),
         ("Channels", _channels),
         ("Redis", _redis_and_what_needs_it),

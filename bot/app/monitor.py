@@ -61,8 +61,7 @@ async def open_port(settings: Settings, routes: Sequence[web.RouteDef]) -> Async
             await web.TCPSite(runner, settings.http_host, settings.http_port).start()
         except OSError as error:
             raise SetupError(
-                f"HTTP_PORT: cannot listen on {settings.http_host}:{settings.http_port} ({error.strerror}). "
-                "Choose another port or HTTP_HOST."
+                f"HTTP_PORT: cannot listen ({error.strerror}). Choose another port or HTTP_HOST."
             ) from None
         yield
     finally:

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -8,7 +9,6 @@ from bot.cli import ask, audit, chat, doctor, erase, export, serve, setup, usage
 from bot.errors import SetupError
 
 app = typer.Typer(
-    help="Threadbot: an AI agent for Slack.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -27,6 +27,23 @@ for command in (
     erase.erase,
 ):
     app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("threadbot"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Threadbot: an AI agent for Slack."""
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
 import sys
+from select import select
 from typing import Annotated
 
 import typer
@@ -19,6 +20,8 @@ def ask(
     from bot.terminal.dialogue import take_turn
     from bot.terminal.screen import Screen
 
+    if not (sys.stdin.isatty() or select([sys.stdin], [], [], 1)[0]):
+        print("Reading standard input…", file=sys.stderr)
     piped = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
     if len(piped) > MAX_INPUT_BYTES:
         sys.exit(f"The piped input is larger than {MAX_INPUT_BYTES >> 20} MB. Send a part of it.")

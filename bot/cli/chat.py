@@ -21,8 +21,6 @@ def chat(
     from bot.terminal import dialogue
 
     with connected(host_shell=host_shell) as (portal, session):
-        for name, reason in session.tools_off.items():
-            typer.secho(f"{name} is off: {reason}", dim=True, err=True)
         typer.secho("Ctrl-C stops an answer. exit() or Ctrl-D leaves.", dim=True, err=True)
         dialogue.chat(portal, session)
 
@@ -39,4 +37,6 @@ def connected(*, host_shell: bool = False) -> Iterator[tuple["BlockingPortal", "
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     session = open_session(prepare(log_level="error"), host_shell=host_shell)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(session) as opened:
+        for name, reason in opened.tools_off.items() if sys.stderr.isatty() else ():
+            typer.secho(f"{name} is off: {reason}", dim=True, err=True)
         yield portal, opened

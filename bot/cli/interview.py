@@ -14,9 +14,9 @@ from bot.config import OPENAI_URL, Settings, load_settings
 Check = Callable[[Settings], AsyncIterator[checks.Finding]]
 Answers = dict[str, str]
 
-NO_SLACK = "Then you can talk to the agent in this terminal, and run `threadbot setup` when you have one."
+NO_SLACK = "Then talk to the agent here, now or with `threadbot chat`. `threadbot setup` adds Slack later."
 CREATE = "\nOpen this link, choose the workspace, and press Next and Create:\n\n{link}"
-BOT_TOKEN = "\nUnder Install App, install it to the workspace. Copy the Bot User OAuth Token (xoxb-...)."
+BOT_TOKEN = "\nUnder OAuth & Permissions, install it. Copy the Bot User OAuth Token (xoxb-...)."
 APP_TOKEN = "\nUnder Basic Information, generate an App-Level Token (xapp-...) with connections:write."
 SERVER = "\nWhere does the model run? For Ollama, enter http://localhost:11434/v1."
 

@@ -1,6 +1,7 @@
 """How commands start: settings, logs, an event loop and signals."""
 
 import asyncio
+import logging
 import os
 import resource
 import signal
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 OPEN_FILES = 10_240  # Each answer under way holds a few sockets.
 LEAVE_WITHIN_S = 25  # Longer than any drain.
+
+log = logging.getLogger(__name__)
 
 
 def prepare(*, log_level: str | None = None) -> Settings:
@@ -45,6 +48,7 @@ def until_signalled(service: Callable[[], Awaitable[None]]) -> None:
 
         def leave(number: int) -> None:
             if not task.cancelling():
+                log.info("stopping within %d s; a second Ctrl-C quits at once", LEAVE_WITHIN_S)
                 task.cancel()
                 # A Redis that is away, or a tool's thread, could keep the process for ever.
                 signal.alarm(LEAVE_WITHIN_S)

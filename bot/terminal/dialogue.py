@@ -1,8 +1,11 @@
 """Take turns with the person at the keyboard. This runs on the main thread, beside the event loop."""
 
+import os
 import sys
+import termios
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from anyio.from_thread import BlockingPortal
 
@@ -14,8 +17,8 @@ EXITS = {"exit()", "exit", "quit()", "quit"}
 
 
 def chat(portal: BlockingPortal, session: Session) -> None:
-    with suppress(ImportError):
-        import_module("readline")  # Gives input() editing and history.
+    with suppress(ImportError):  # Gives input() editing and history, and makes a paste one message.
+        import_module("readline").parse_and_bind("set enable-bracketed-paste on")
     while True:
         try:
             text = input("\n› ").strip()
@@ -55,10 +58,13 @@ def take_turn(portal: BlockingPortal, session: Session, text: str, screen: Scree
             portal.call(session.stop)
 
 
-def _approves(activity: Activity, screen: Screen) -> bool:
+def _approves(activity: Activity, screen: Screen) -> bool | None:
+    """None if there is no terminal to ask on. Standard input may be a pipe, so it is not used."""
     screen.show_request(activity)
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+    if not sys.stderr.isatty():
         print("Denied: there is no terminal to ask on.", file=sys.stderr)
-        return False
-    print("Run it? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return None
+    with Path(os.ttyname(sys.stderr.fileno())).open(errors="replace") as keyboard:
+        termios.tcflush(keyboard, termios.TCIFLUSH)  # What was typed before the call was shown is no answer.
+        print("Run it? [y/N] ", end="", file=sys.stderr, flush=True)
+        return keyboard.readline().strip().lower() in ("y", "yes")

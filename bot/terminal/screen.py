@@ -4,12 +4,12 @@ import re
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.markdown import Markdown
 from rich.segment import SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
 from bot.agent.text import visible
+from bot.terminal.markdown import WholeMarkdown
 from bot.terminal.session import Activity, Snapshot
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -44,6 +44,8 @@ class Screen:
             self.pause()
             for note in snapshot.notes:
                 self._aside.print(Text(_safe(note), "yellow"), soft_wrap=True)
+            if snapshot.outcome == "failed" and self._aside.is_terminal:
+                self._print_aside("`threadbot doctor` checks the model and its settings.", "dim")
         elif self._stream:
             self._live.update(self._unsettled(snapshot))
             self._live.start()
@@ -69,15 +71,13 @@ class Screen:
     def _print_answer(self, text: str) -> None:
         self.pause()
         if self._out.is_terminal:
-            self._out.print(Markdown(_safe(text), hyperlinks=False))
+            self._out.print(WholeMarkdown(_safe(text)))
         elif not self._out.quiet:
             print(text.rstrip("\n"), flush=True)
 
     def _unsettled(self, snapshot: Snapshot) -> RenderableType:
         if snapshot.draft:
-            lines = self._out.render_lines(
-                Markdown(_safe(snapshot.draft[-TAIL_CHARS:]), hyperlinks=False), pad=False
-            )
+            lines = self._out.render_lines(WholeMarkdown(_safe(snapshot.draft[-TAIL_CHARS:])), pad=False)
             return SegmentLines(lines[-max(1, self._out.height - 2) :], new_lines=True)
         running = [activity for activity in snapshot.activities if activity.status == "running"]
         label = ", ".join(activity.tool for activity in running) or "thinking"

@@ -17,6 +17,7 @@ from bot.store.entries import Post
 from bot.store.journal import Journal
 
 FRAME_S = 0.03
+UNATTENDED = Person(id="threadbot", name="Threadbot, with no terminal to ask on,")
 
 
 class Activity(NamedTuple):
@@ -53,9 +54,11 @@ class Session:
         message = Message(author=self.person, text=clean(text))
         await self._conversations.submit(self.conversation, message, key=message.id, create=True)
 
-    async def decide(self, call_id: str, approved: bool) -> None:
+    async def decide(self, call_id: str, approved: bool | None) -> None:
+        """None is for when nobody could be asked."""
+        by = UNATTENDED if approved is None else self.person
         await self._conversations.submit(
-            self.conversation, Decision(call_id=call_id, approved=approved, by=self.person)
+            self.conversation, Decision(call_id=call_id, approved=bool(approved), by=by)
         )
 
     async def stop(self) -> None:

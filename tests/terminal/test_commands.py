@@ -10,6 +10,7 @@ import sys
 from asyncio.subprocess import PIPE
 from contextlib import asynccontextmanager, suppress
 
+import psutil
 import pytest
 
 from tests.fakes.model import FakeModel, calls, fails, says, together
@@ -69,7 +70,7 @@ class Terminal:
 
 
 @asynccontextmanager
-async def chat(start, *arguments):
+async def chat(start, *arguments, status=0):
     ours, theirs = pty.openpty()
     terminal, loop = Terminal(ours), asyncio.get_running_loop()
     loop.add_reader(ours, terminal.receive)
@@ -77,7 +78,7 @@ async def chat(start, *arguments):
     try:
         await terminal.shows("›")
         yield terminal, process
-        assert await asyncio.wait_for(process.wait(), 30) == 0
+        assert await asyncio.wait_for(process.wait(), 30) == status
     finally:
         with suppress(ProcessLookupError):
             process.kill()
@@ -117,6 +118,37 @@ async def test_a_failure_is_one_line_and_a_failing_exit_code(start, model):
     code, out, err = await ask(start, "Hi")
     assert (code, out, err.count("\n")) == (1, "", 1)
     assert "does not know the model" in err
+
+
+async def test_a_paste_is_one_message_and_what_is_typed_ahead_approves_nothing(start, model, tmp_path):
+    hold = asyncio.Event()
+    model.script(together(calls("bash", command="touch ran"), hold=hold), says("Use List<String>, then."))
+    async with chat(start, "--host-shell") as (terminal, _):
+        terminal.type("\x1b[200~first\rsecond\x1b[201~\n")
+        await until(lambda: model.requests)
+        terminal.type("yes\n")
+        await terminal.shows("yes")
+        hold.set()
+        await terminal.shows("Run it?")
+        terminal.type("n\n")
+        await terminal.shows("Use List<String>, then.")
+        await terminal.shows("›")
+        terminal.type("exit()\n")
+
+    assert "first\nsecond" in model.requests[0].user_texts[0]
+    assert not (tmp_path / "ran").exists()
+
+
+async def test_closing_the_terminal_ends_a_running_command(start, model, tmp_path):
+    model.script(calls("bash", command="echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 400"))
+    async with chat(start, "--host-shell", status=128 + signal.SIGHUP) as (terminal, process):
+        terminal.type("Go\n")
+        await terminal.shows("Run it?")
+        terminal.type("y\n")
+        await until((tmp_path / "pid").exists)
+        process.send_signal(signal.SIGHUP)
+
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
 async def test_a_chat_thinks_asks_runs_stops_and_remembers(start, model, tmp_path):
