@@ -122,3 +122,9 @@ def test_a_progress_line_is_due_soon_or_never_and_never_on_the_last_spare_edits(
     for spare in range(-5, EDITS + 1):
         due = progress_due(Shown(at=EPOCH), EPOCH, Balance(spare, reserved))
         assert due == inf or (spare >= 10 and EPOCH + 3 <= due <= EPOCH + LONGEST_GAP_S)
+
+
+def test_in_a_crowd_an_edit_waits_until_the_reader_needs_it():
+    shown = Shown().after(300, EPOCH)  # Four seconds of reading.
+    assert words_due(shown, EPOCH, Balance(spare=10**6, reserved=2)) == EPOCH + 1
+    assert EPOCH + 3 < words_due(shown, EPOCH, Balance(spare=10**6, reserved=200)) < shown.dry_at

@@ -89,6 +89,7 @@ def notification(page: str) -> str:
     """The opening words, for the `text` that accompanies blocks."""
     opening = re.sub(r"(?m)^#+ |^ *(?:```|~~~).*|\*\*|`", "", page.lstrip()[: 2 * NOTIFICATION_BYTES])
     words = " ".join(opening.split())
+    words = words if len(words) <= NOTIFICATION_BYTES else words[: NOTIFICATION_BYTES - 3] + "…"
     text = escape(words)
     while (excess := len(text.encode(errors="replace")) - NOTIFICATION_BYTES) > 0:
         words = words[: -max(1, excess // 8)]

@@ -12,6 +12,7 @@ from bot.store.budgets import Balance
 READING_CHARS_PER_S = 75  # A fast reader.
 LEAD_S = 0.1  # For a write to reach the reader.
 PLENTY = 30  # Spare edits for each reply under way.
+CROWD = 40  # Replies under way. Even where Slack would allow it, a core cannot edit many more every second.
 LIVELY_S = 10  # After this long, Slack's advised 3 s between edits takes over.
 LONGEST_GAP_S = 15  # Between writes, unless the reader still has text to read.
 
@@ -35,11 +36,12 @@ def words_due(shown: Shown, waiting_since: float, budget: Balance) -> float:
     if shown.at and budget.spare <= 0:  # The first write is a post, which costs no edit.
         return inf
     if not shown.began:
-        return waiting_since + (0.04 if _plentiful(budget) else 0.7 if _comfortable(budget) else 1.4)
+        return waiting_since + _gather_s(budget)
     age_s = shown.at - shown.began
     if _plentiful(budget):
         soonest, latest = (0.1, 1) if age_s < 1 else (1, 1) if age_s < LIVELY_S else (3, 3)
-        return min(max(shown.dry_at - LEAD_S, shown.at + soonest), shown.at + latest)
+        needed = max(shown.dry_at - LEAD_S, shown.at + soonest)
+        return needed if budget.reserved > CROWD else min(needed, shown.at + latest)
     # The gaps double, so that a model slower than its reader cannot use up the budget.
     return max(shown.dry_at - LEAD_S, shown.at + min(max(age_s, 1), 10))
 
@@ -51,6 +53,12 @@ def progress_due(shown: Shown, waiting_since: float, budget: Balance) -> float:
     if _comfortable(budget) and budget.spare >= 10:
         return max(waiting_since + 8, shown.at + LONGEST_GAP_S)
     return inf
+
+
+def _gather_s(budget: Balance) -> float:
+    if _plentiful(budget):
+        return 0.15 if budget.reserved > CROWD else 0.04
+    return 0.7 if _comfortable(budget) else 1.4
 
 
 def _plentiful(budget: Balance) -> bool:
