@@ -1,7 +1,6 @@
 """The process that talks to Slack and to the model: it takes events in, runs turns and writes replies."""
 
 import asyncio
-import gc
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 
@@ -70,7 +69,6 @@ async def serve(settings: Settings, child: Child | None = None, announce: Announ
             )
         # Turns that are draining must still hear a stop.
         await stack.enter_async_context(in_background(stores.conversations.relay_signals()))
-        gc.freeze()  # Collections need not scan the libraries, which would stall every reply.
         async with asyncio.TaskGroup() as tasks:
             if child:
                 tasks.create_task(supervise(child))

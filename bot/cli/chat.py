@@ -30,8 +30,10 @@ def connected(*, host_shell: bool = False) -> Iterator[tuple["BlockingPortal", "
     """The event loop gets a thread of its own, since this one waits for the keyboard."""
     from anyio.from_thread import start_blocking_portal
 
-    from bot.app.terminal import open_session
-    from bot.cli.running import endings, prepare
+    from bot.cli.running import endings, loading, prepare
+
+    with loading():
+        from bot.app.terminal import open_session
 
     for ending in endings():  # Leave in order, so that the embedded Redis is stopped too.
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))

@@ -1,12 +1,13 @@
 """How commands start: settings, logs, an event loop and signals."""
 
 import asyncio
+import gc
 import logging
 import os
 import resource
 import signal
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 import uvloop
@@ -28,6 +29,15 @@ def prepare(*, log_level: str | None = None) -> Settings:
     settings = load_settings()
     start_logging(log_level or settings.log_level, Redactor(settings.secrets()))
     return settings
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """For heavy imports. What they make is never garbage, and scanning it slows the start and the exit."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def endings() -> list[signal.Signals]:

@@ -16,7 +16,7 @@ def serve(
 ) -> None:
     """Run the bot in Slack. The first time, it asks for what it needs."""
     from bot.app.child import Child
-    from bot.cli.running import prepare, until_signalled
+    from bot.cli.running import loading, prepare, until_signalled
 
     if at_terminal() and prepare().missing():
         from bot.cli.interview import interview
@@ -28,7 +28,8 @@ def serve(
     settings.require_slack()
     child = Child() if worker else None  # First, so that it loads while this process does.
 
-    from bot.app import server
+    with loading():
+        from bot.app import server
 
     until_signalled(lambda: server.serve(settings, child, lambda *found: _announce(settings, *found)))
 

@@ -6,11 +6,12 @@ import typer
 def worker(parent: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
     """Run a tool worker, on any machine that reaches the same Redis."""
     from bot.app.child import READY, follow_parent
-    from bot.app.worker import work
-    from bot.cli.running import prepare, until_signalled
+    from bot.cli.running import loading, prepare, until_signalled
     from bot.errors import SetupError
 
     settings = prepare()
+    with loading():
+        from bot.app.worker import work
 
     async def work_for_parent(descriptor: int) -> None:
         report = follow_parent(descriptor)
