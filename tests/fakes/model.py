@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from tests.fakes.model_limits import answered, faults, parts
+
 HANG_UP_POLL_S = 0.01
 serial = itertools.count(1)
 
@@ -83,11 +85,11 @@ class Asked:
 
     @property
     def results(self):
-        return [entry.get("output", entry.get("content")) for entry in self.entries if _answered(entry)]
+        return [entry.get("output", entry.get("content")) for entry in self.entries if answered(entry)]
 
     @property
     def awaits_answer_to_results(self):
-        return bool(_answered(self.entries[-1]))
+        return bool(answered(self.entries[-1]))
 
     @property
     def functions(self):
@@ -102,12 +104,12 @@ class Asked:
     @property
     def images(self):
         """As data URLs."""
-        urls = [part["image_url"] for entry in self.entries for part in _parts(entry) if "image_url" in part]
+        urls = [part["image_url"] for entry in self.entries for part in parts(entry) if "image_url" in part]
         return [url if isinstance(url, str) else url["url"] for url in urls]
 
     def _texts(self, role):
         entries = (entry for entry in self.entries if entry.get("role") == role)
-        return ["".join(part.get("text", "") for part in _parts(entry)) for entry in entries]
+        return ["".join(part.get("text", "") for part in parts(entry)) for entry in entries]
 
 
 class FakeModel:
@@ -145,7 +147,7 @@ class FakeModel:
         asked = Asked(json.loads(data), dict(request.headers), request.get_extra_info("peername"))
         self.requests.append(asked)
         try:
-            if fault := next(_faults(asked), None):
+            if fault := next(faults(asked), None):
                 self.rejected.append(fault)
                 reply = fails(400, fault, type="invalid_request_error")
             elif self.context_tokens and len(data) // 4 > self.context_tokens:
@@ -277,84 +279,3 @@ def _chat_wire(reply, usage):
     closing += [chunk("tool_calls" if reply.calls else "stop")]
     closing += [{"choices": [], "usage": {"prompt_tokens": usage[0], "completion_tokens": usage[1]}}]
     return _sse(*opening), _each(chunk(content="@"), reply.tokens), _sse(*closing) + b"data: [DONE]\n\n"
-
-
-def _parts(entry):
-    content = entry.get("content") or []
-    return [{"text": content}] if isinstance(content, str) else content
-
-
-def _answered(entry):
-    return entry["call_id"] if entry.get("type") == "function_call_output" else entry.get("tool_call_id")
-
-
-def _faults(asked):
-    if "tool_choice" in asked.body and not asked.body.get("tools"):
-        yield "tool_choice without tools"
-    if len(asked.body.get("prompt_cache_key", "")) > 64:
-        yield "prompt_cache_key is too long"
-    for function in asked.functions:
-        if not re.fullmatch(r"[\w-]{1,64}", function["name"], re.ASCII):
-            yield f"invalid tool name {function['name']!r}"
-        if function.get("strict"):
-            yield from _schema_faults(function["parameters"])
-    if len(set(asked.tool_names)) < len(asked.tool_names):
-        yield "duplicate tool name"
-    yield from _call_faults(asked.entries)
-    if "input" in asked.body:
-        yield from _reasoning_faults(asked.entries)
-
-
-def _call_faults(entries):
-    seen, awaited = set(), set()
-    for entry in entries:
-        if id := _answered(entry):
-            if id not in awaited:
-                yield f"result {id} answers no open call"
-            awaited.discard(id)
-        elif awaited and (entry.get("role") == "user" or "type" not in entry):
-            yield f"calls without results: {sorted(awaited)}"
-        made = [(call["id"], call["function"]) for call in entry.get("tool_calls", [])]
-        for id, function in [(entry["call_id"], entry)] if entry.get("type") == "function_call" else made:
-            if id in seen or not 0 < len(id) <= 64:
-                yield f"duplicate or invalid call id {id!r}"
-            if not re.fullmatch(r"[\w-]{1,64}", function["name"], re.ASCII):
-                yield f"call {id} has an invalid name"
-            try:
-                json.loads(function["arguments"])
-            except ValueError:
-                yield f"the arguments of {id} are not JSON"
-            seen.add(id)
-            awaited.add(id)
-    if awaited:
-        yield f"calls without results: {sorted(awaited)}"
-
-
-def _reasoning_faults(entries):
-    for entry, following in itertools.pairwise([*entries, {"role": "user"}]):
-        if entry.get("role") == "assistant" and "type" not in entry:
-            yield "assistant item without a type"
-        if entry.get("type") == "reasoning":
-            if "id" in entry and not entry.get("encrypted_content"):
-                yield f"reasoning item {entry['id']} not found"
-            if following.get("role") == "user":
-                yield "reasoning item without its following item"
-        _, _, needed = following.get("id", "").partition("_after_")
-        if needed and entry.get("id") != needed:
-            yield f"item {following['id']} without its reasoning item"
-
-
-def _schema_faults(schema):
-    if not {"type", "anyOf", "$ref"} & schema.keys() or {"oneOf", "allOf"} & schema.keys():
-        yield "strict schema: each node needs type, anyOf or $ref"
-    if "$ref" in schema and len(schema) > 1:
-        yield "strict schema: $ref has siblings"
-    properties = schema.get("properties", {})
-    if schema.get("type") == "object":
-        if schema.get("additionalProperties") is not False:
-            yield "strict schema: additionalProperties must be false"
-        if set(schema.get("required", [])) != set(properties):
-            yield "strict schema: every property must be required"
-    items = [schema.get("items", {})] if schema.get("type") == "array" else []
-    for child in [*properties.values(), *schema.get("$defs", {}).values(), *schema.get("anyOf", []), *items]:
-        yield from _schema_faults(child)
