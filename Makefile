@@ -22,10 +22,10 @@ run: .venv/.run ## Start the bot; the first time, set it up
 	@exec $(BIN)/threadbot serve
 
 test: .venv/.dev ## Run the tests that need nothing but Python
-	$(BIN)/pytest -n $(JOBS) -m "not processes"
+	$(BIN)/pytest -n $(JOBS) --dist worksteal -m "not processes"
 
 test-all: .venv/.dev ## Run those too that start real processes and a real Redis
-	$(BIN)/pytest -n $(JOBS)
+	$(BIN)/pytest -n $(JOBS) --dist worksteal
 
 bench: .venv/.dev ## Measure speed
 	$(BIN)/python -m tests.benchmarks
