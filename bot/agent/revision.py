@@ -29,7 +29,7 @@ def revise(log: Sequence[Item], revision: Revision) -> dict[int, Item]:
 
 def leftovers(state: State, delivered: Turn) -> dict[int, Item]:
     """What must not outlast a turn: transient results, and all that was made of a deleted question."""
-    withdrawn = delivered.ending and delivered.ending.outcome == "withdrawn"
+    withdrawn = delivered.outcome == "withdrawn"
     changes: dict[int, Item] = {}
     for position, item in enumerate(state.items, state.start):
         match item:

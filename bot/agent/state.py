@@ -18,6 +18,7 @@ from bot.agent.items import (
     ModelReply,
     Mute,
     Origin,
+    Outcome,
     Overflowed,
     Person,
     Stop,
@@ -102,6 +103,10 @@ class Turn:
         """Whether all that it has been answering was deleted."""
         heard = self.questions[: len(self.questions) - len(self.unheard)]
         return all(question.deleted for question in heard or self.questions)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.ending.outcome if self.ending else None
 
     @property
     def replies(self) -> list[ModelReply]:

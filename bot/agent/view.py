@@ -47,7 +47,7 @@ class View:
     @property
     def parts(self) -> list[Part]:
         parts: list[Part] = []
-        if self.turn.ending and self.turn.ending.outcome == "withdrawn":
+        if self.turn.outcome == "withdrawn":
             return parts
         for item in self.turn.exchange:
             if not isinstance(item, Message):

@@ -21,7 +21,7 @@ from bot.models.errors import Cause
 from bot.models.fallback import Fallback
 from bot.slack.api import PASSING_ERRORS, RATE_ERRORS
 from bot.slack.methods import AGENT_SCOPE, SEARCH_SCOPE
-from bot.slack.workspace import web_client
+from bot.slack.workspace import granted_scopes, web_client
 
 BOT_TOKEN_PLACE = "the Bot User OAuth Token (xoxb-...) from the app's OAuth & Permissions page"
 APP_TOKEN_PLACE = "an App-Level Token (xapp-...) with connections:write from the app's Basic Information page"
@@ -51,7 +51,7 @@ async def bot_token(settings: Settings) -> AsyncIterator[Finding]:
     token = settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else ""
     me = await _ask_slack(settings, "auth.test", "SLACK_BOT_TOKEN", token, "xoxb-", BOT_TOKEN_PLACE)
     yield Finding("Bot token", "ok", f"@{me['user']} in {me['team']}")
-    granted = set(me.headers.get("x-oauth-scopes", "").replace(",", " ").split())
+    granted = granted_scopes(me)
     if not granted:
         yield Finding("Scopes", "warn", "Slack did not list them. Compare them with the manifest yourself.")
     elif missing := ", ".join(sorted(manifest.scopes() - granted)):

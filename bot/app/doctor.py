@@ -1,8 +1,6 @@
 """Every check in turn. One that fails does not stop the others."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from dataclasses import replace
 
 from redis import RedisError
@@ -65,10 +63,7 @@ async def _tools(settings: Settings, stores: Stores) -> AsyncIterator[Finding]:
     """Those that a worker on this machine would have."""
     async with open_tools(settings, stores) as toolbox:
         redact = Redactor(toolbox.secrets)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(MCP_PATIENCE_S):
-                for server in toolbox.servers:
-                    await server.tried.wait()
+        await toolbox.wait_for_servers(MCP_PATIENCE_S)
         if toolbox.sandbox:
             yield Finding(
                 "Sandbox", "ok", f"ran a command; network {'on' if settings.sandbox_network else 'off'}"

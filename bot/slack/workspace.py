@@ -8,6 +8,7 @@ from urllib.request import proxy_bypass
 
 from aiohttp import ClientSession, ClientTimeout, TCPConnector
 from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.agent.items import Conversation
 from bot.config import Settings
@@ -66,8 +67,12 @@ async def open_workspace(settings: Settings, budgets: Budgets) -> AsyncIterator[
             own_id=me["user_id"],
             own_name=me["user"],
             bot_id=me["bot_id"],
-            scopes=frozenset(me.headers.get("x-oauth-scopes", "").replace(",", " ").split()),
+            scopes=granted_scopes(me),
         )
+
+
+def granted_scopes(response: AsyncSlackResponse) -> frozenset[str]:
+    return frozenset(response.headers.get("x-oauth-scopes", "").replace(",", " ").split())
 
 
 def web_client(url: str, session: ClientSession | None, token: str | None = None) -> AsyncWebClient:

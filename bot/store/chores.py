@@ -27,4 +27,5 @@ async def in_background(*chores: Coroutine[Any, Any, None]) -> AsyncIterator[Non
     finally:
         for task in tasks:
             task.cancel()
-        await asyncio.wait(tasks)
+        if tasks:
+            await asyncio.wait(tasks)

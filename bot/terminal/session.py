@@ -102,5 +102,5 @@ def _snapshot(view: View) -> Snapshot:
         tuple(view.thoughts),
         tuple(activities),
         tuple(filter(None, (*view.notices, view.closing))),
-        view.turn.ending.outcome if view.turn.ending else None,
+        view.turn.outcome,
     )

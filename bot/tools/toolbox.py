@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from bot.agent.tool import Tool
 from bot.config import Settings
 from bot.errors import SetupError
+from bot.store.chores import in_background
 from bot.tools.clock import get_current_time
 from bot.tools.holidays import get_public_holidays
 from bot.tools.mcp_config import ServerConfig, prefix_of, read_servers
@@ -52,6 +53,13 @@ class Toolbox:
             if self._local.setdefault(tool.spec.name, tool) is not tool:
                 raise _clash(tool.spec.name)
         self._refresh()
+
+    async def wait_for_servers(self, patience_s: float) -> None:
+        """Until each MCP server has been tried once, or the time is up."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience_s):
+                for server in self.servers:
+                    await server.tried.wait()
 
     def _wants(self, name: str) -> bool:
         return not self._settings.tools or _matches(name, self._settings.tools)
@@ -97,18 +105,10 @@ class Toolbox:
             from bot.tools.mcp import McpServer
 
             self.servers += (McpServer(name, config, self._refresh) for name, config in configs.items())
-        tasks = [asyncio.create_task(server.stay_connected()) for server in self.servers]
-        try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(MCP_START_S):
-                    for server in self.servers:
-                        await server.tried.wait()
+        async with in_background(*(server.stay_connected() for server in self.servers)):
+            await self.wait_for_servers(MCP_START_S)
             self._refresh()
             yield
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
 
     def _check_names(self, servers: Collection[str]) -> None:
         remote = [tool.spec.name for server in self.servers for tool in server.tools]

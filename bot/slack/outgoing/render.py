@@ -89,7 +89,7 @@ def button(label: str, action: str, value: str, **options: str) -> Block:
 
 
 def feedback(view: View) -> list[Block]:
-    if not (view.turn.ending and view.turn.ending.outcome == "answered"):
+    if view.turn.outcome != "answered":
         return []
     buttons = {
         "type": "feedback_buttons",

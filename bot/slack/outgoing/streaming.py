@@ -98,7 +98,7 @@ async def _continue(reply: Reply, chunks: list[Json], final: bool) -> bool:
 
 
 def _fits(view: View, text: str, cards: dict[str, Json]) -> bool:
-    withdrawn = view.turn.ending and view.turn.ending.outcome == "withdrawn"
+    withdrawn = view.turn.outcome == "withdrawn"
     only_words = all(isinstance(part, str) for part in view.parts)
     total = size(text) + CARD_BYTES * len(cards) + sum(map(size, notes(view)))
     return only_words and not withdrawn and total <= MAX_BYTES and len(view.notices) <= MAX_NOTES

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 
 from bot.agent.text import clip
 from bot.agent.tool import MAX_RESULT_CHARS, Output
-from bot.slack.api import Json
+from bot.slack.api import Json, time_of
 from bot.slack.incoming.intake import is_content
 from bot.slack.incoming.message_text import message_files
 from bot.slack.incoming.transcriber import Transcriber
@@ -47,7 +47,7 @@ class History:
         )
         if len(entries) < len(roots) or not exhausted:
             last = roots[: len(entries)][-1:]
-            edge = datetime.fromtimestamp(float(last[0]["ts"]), self.zone) if last else until
+            edge = time_of(last[0]["ts"]).astimezone(self.zone) if last else until
             coverage += (
                 f" INCOMPLETE: threads begun before {edge:%Y-%m-%d %H:%M} were not read. For them, ask again"
                 f" with the same `since`, and `before` set to {edge.isoformat()}. Or tell the asker."
